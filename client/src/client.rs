@@ -1,0 +1,79 @@
+//! The handle to a cluster, and its settings.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dfs_proto::wire::{Defaults, Empty};
+use dfs_proto::{Credential, DfsPath, NodeId, Result};
+use tokio::sync::OnceCell;
+
+use crate::Home;
+use crate::namenode::{Namenodes, call};
+
+/// How to reach a cluster.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    /// Each as `host:port`.
+    pub namenodes: Vec<String>,
+    pub credential: Credential,
+    /// The datanode beside this client. It is read first, and gets the first replica of a write.
+    pub near: Option<NodeId>,
+    /// How long a call waits for a namenode that is restarting or not ready.
+    pub patience: Duration,
+}
+
+impl Config {
+    pub fn new(namenodes: Vec<String>, credential: Credential) -> Self {
+        Self { namenodes, credential, near: None, patience: Duration::from_secs(60) }
+    }
+
+    pub fn from_home(home: &Home) -> Result<Self> {
+        Ok(Self::new(home.addresses()?.namenodes, home.credential()?))
+    }
+}
+
+/// A connection to a cluster. Clones are cheap, and share it.
+#[derive(Clone)]
+pub struct Client(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub config: Config,
+    pub namenodes: Namenodes,
+    defaults: OnceCell<Defaults>,
+}
+
+impl Client {
+    /// Connects at first use. Call it inside a tokio runtime.
+    pub fn new(config: Config) -> Result<Self> {
+        let namenodes = Namenodes::new(&config)?;
+        Ok(Self(Arc::new(Shared { config, namenodes, defaults: OnceCell::new() })))
+    }
+
+    /// The cluster that `DFS_HOME` names, or else the user's local one.
+    pub fn from_env() -> Result<Self> {
+        Self::new(Config::from_home(&Home::from_env()?)?)
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// The cluster's settings, and who this client is to it.
+    pub async fn defaults(&self) -> Result<&Defaults> {
+        self.0.defaults.get_or_try_init(|| call!(self, get_defaults, Empty {})).await
+    }
+
+    /// `/user/NAME`.
+    pub async fn home_directory(&self) -> Result<DfsPath> {
+        DfsPath::parse("/user")?.join(&self.defaults().await?.user)
+    }
+
+    /// Reads a path as a user typed it: a relative one lies under the home directory.
+    pub async fn resolve(&self, text: &str) -> Result<DfsPath> {
+        if text.starts_with('/') {
+            return DfsPath::parse(text);
+        }
+        self.home_directory().await?.resolve(text)
+    }
+}

@@ -1,0 +1,1 @@
+//! The dfs datanode: replicas on disk, the write pipeline and the scrubber.

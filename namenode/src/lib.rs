@@ -1,0 +1,1 @@
+//! The dfs namenode: namespace, block metadata, placement and repair.

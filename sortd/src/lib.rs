@@ -1,0 +1,1 @@
+//! The sortd job service: scheduler, workers, shuffle and the jobs.
