@@ -1,0 +1,4 @@
+//! What the `dfs` and `sortd` programs share: sizes as users write them, and running as a server.
+
+pub mod server;
+pub mod size;
