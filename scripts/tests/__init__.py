@@ -1,0 +1,1 @@
+"""Tests of the benchmark harness; they run neither our programs nor any peer."""
