@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,9 +11,13 @@ from benchmark.model import Contender, Result, Sample
 from benchmark.process import HANG_SECONDS, BenchError, CutOffError
 from benchmark.workspace import log
 
-#: A peer this many times slower than the peer to beat is not run again...
-FAR_BEHIND = 2.0
-#: ...and at this many times it is ended, though never before the minimum.
+#: A peer this many times slower than the peer to beat is not run again: after one run, which
+#: may have been unlucky, and after two or more.
+BEHIND_AFTER_ONE = 2.0
+BEHIND_AFTER_TWO = 1.3
+#: Dropping a peer this quick would save nothing.
+MIN_DROPPED_SECONDS = 1.0
+#: A peer's first run is ended at this many times the peer to beat, but not before the minimum.
 CUT_OFF = 3.0
 MIN_CUT_OFF_SECONDS = 5.0
 #: A first run this long gains nothing from a warm-up, so it counts.
@@ -47,6 +52,26 @@ class Answer:
             result.checked_against = self.source
 
 
+class Pace:
+    """The best time of each peer so far, and which peers that leaves with no chance."""
+
+    def __init__(self, rivals: Sequence[Sequence[str]]) -> None:
+        self._rivals = [names for names in rivals if names]
+        self._best_seconds: defaultdict[str, float] = defaultdict(lambda: math.inf)
+
+    def record(self, entrant: Entrant, sample: Sample) -> None:
+        name = entrant.result.name
+        self._best_seconds[name] = min(self._best_seconds[name], sample.seconds)
+
+    def seconds_to_beat(self) -> float:
+        """The time past which a peer is not the fastest rival of any case."""
+        return max(min(self._best_seconds[name] for name in names) for names in self._rivals)
+
+    def is_behind(self, entrant: Entrant, times: float) -> bool:
+        limit = max(MIN_DROPPED_SECONDS, times * self.seconds_to_beat())
+        return entrant.is_peer and self._best_seconds[entrant.result.name] > limit
+
+
 def run_once(entrant: Entrant, answer: Answer) -> None:
     """One checked run, for a result that is not about speed."""
     with _failing(entrant.result), entrant.start() as contender:
@@ -57,55 +82,55 @@ def race(
     entrants: Sequence[Entrant], rivals: Sequence[Sequence[str]], runs: int, answer: Answer
 ) -> None:
     """A round to warm up, then `runs` timed rounds. `rivals` has each case's peers to beat."""
+    pace = Pace(rivals)
     with ExitStack() as running:
-        first_seconds: dict[str, float] = {}
         warmed: list[tuple[Entrant, Contender, Sample]] = []
         for entrant in entrants:
-            limit = HANG_SECONDS
-            if entrant.is_peer:
-                pace = _seconds_to_beat(rivals, first_seconds)
-                limit = min(limit, max(MIN_CUT_OFF_SECONDS, CUT_OFF * pace))
             # Entered first, so that a failure to stop lands on this entrant too.
             running.enter_context(_failing(entrant.result))
             with _failing(entrant.result):
                 contender = running.enter_context(entrant.start())
-                try:
-                    sample = _attempt(entrant, contender, limit, answer)
-                except CutOffError:
-                    if limit == HANG_SECONDS:
-                        raise
-                    entrant.result.cut_off_seconds = limit
-                    log(f"  {entrant.result.name}: cut off after {limit:.1f} s")
-                    contender.discard()
-                else:
-                    first_seconds[entrant.result.name] = sample.seconds
-                    warmed.append((entrant, contender, sample))
+                if first := _first_run(entrant, contender, pace, answer):
+                    warmed.append((entrant, contender, first))
 
-        pace = _seconds_to_beat(rivals, first_seconds)
         field = []
         for entrant, contender, first in warmed:
-            far_behind = entrant.is_peer and first.seconds > max(1.0, FAR_BEHIND * pace)
-            if far_behind or first.seconds >= NO_WARM_UP_SECONDS:
+            dropped = pace.is_behind(entrant, BEHIND_AFTER_ONE)
+            if dropped or first.seconds >= NO_WARM_UP_SECONDS:
                 entrant.result.samples.append(first)
-            if not far_behind:
+            if not dropped:
                 field.append((entrant, contender))
-        _timed_rounds(field, runs, answer)
+
+        for _ in range(runs):
+            for entrant, contender in field:
+                if entrant.result.error is None and len(entrant.result.samples) < runs:
+                    _timed_run(entrant, contender, pace, answer)
+            field = [each for each in field if not pace.is_behind(each[0], BEHIND_AFTER_TWO)]
 
 
-def _timed_rounds(field: Sequence[tuple[Entrant, Contender]], runs: int, answer: Answer) -> None:
-    for _ in range(runs):
-        for entrant, contender in field:
-            if entrant.result.error is None and len(entrant.result.samples) < runs:
-                with _failing(entrant.result):
-                    # A peer's output was checked in its first run; ours is checked every time.
-                    check = None if entrant.is_peer else answer
-                    entrant.result.samples.append(_attempt(entrant, contender, HANG_SECONDS, check))
+def _first_run(entrant: Entrant, contender: Contender, pace: Pace, answer: Answer) -> Sample | None:
+    limit = HANG_SECONDS
+    if entrant.is_peer:
+        limit = min(limit, max(MIN_CUT_OFF_SECONDS, CUT_OFF * pace.seconds_to_beat()))
+    try:
+        sample = _attempt(entrant, contender, limit, answer)
+    except CutOffError:
+        if limit == HANG_SECONDS:
+            raise
+        entrant.result.cut_off_seconds = limit
+        log(f"  {entrant.result.name}: cut off after {limit:.1f} s")
+        contender.discard()
+        return None
+    pace.record(entrant, sample)
+    return sample
 
 
-def _seconds_to_beat(rivals: Sequence[Sequence[str]], seconds: dict[str, float]) -> float:
-    """The time past which a peer can no longer be any case's fastest rival."""
-    best_of_each = (min(seconds.get(name, math.inf) for name in names) for names in rivals if names)
-    return max(best_of_each, default=math.inf)
+def _timed_run(entrant: Entrant, contender: Contender, pace: Pace, answer: Answer) -> None:
+    with _failing(entrant.result):
+        # A peer's output was checked in its first run; ours is checked every time.
+        sample = _attempt(entrant, contender, HANG_SECONDS, None if entrant.is_peer else answer)
+        entrant.result.samples.append(sample)
+        pace.record(entrant, sample)
 
 
 def _attempt(

@@ -91,6 +91,12 @@ class ScheduleTest(unittest.TestCase):
         self.assertEqual((outcome.verdict.peer.name, outcome.verdict.met), ("quick", True))
         self.assertIn("cut off at 12.0 s", report.markdown([outcome], 1))
 
+    def test_a_second_run_tells_an_unlucky_peer_from_a_slower_one(self):
+        peers = [self.peer("quick", 4), self.peer("unlucky", 7, 3, 3, 3), self.peer("slower", 7)]
+        [outcome] = self.outcomes([self.case("a", Faster(2), 1)], peers)
+        self.assertEqual((self.turns.count("unlucky"), self.turns.count("slower")), (4, 2))
+        self.assertEqual((outcome.verdict.peer.name, outcome.verdict.value), ("unlucky", 3))
+
     def test_the_peer_that_a_goal_names_is_never_cut_off(self):
         cases = [self.case("a", Faster(2), 1), self.case("b", Faster(2, than=("slow",)), 1)]
         a, b = self.outcomes(cases, [self.peer("quick", 4), self.peer("slow", 70)])
