@@ -49,7 +49,10 @@ impl Home {
     pub fn addresses(&self) -> Result<Addresses> {
         durable::load_json(&self.addresses_path(), ADDRESSES_VERSION)?.ok_or_else(|| {
             let dir = self.0.display();
-            error!(Unavailable, "there is no cluster in {dir}; start one with `dfs cluster start`")
+            error!(
+                Unavailable,
+                "no cluster is running in {dir}; start one with `dfs cluster start`"
+            )
         })
     }
 
@@ -57,7 +60,7 @@ impl Home {
         durable::save_json(&self.addresses_path(), ADDRESSES_VERSION, addresses)
     }
 
-    fn addresses_path(&self) -> PathBuf {
+    pub fn addresses_path(&self) -> PathBuf {
         self.0.join("addresses.json")
     }
 }
