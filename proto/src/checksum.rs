@@ -7,6 +7,14 @@ pub fn crc32c(data: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(data)
 }
 
+/// The checksum of some bytes and then `data`, given the checksum of those bytes (0 for none).
+pub fn extend_crc32c(crc: u32, data: &[u8]) -> u32 {
+    let algorithm = crc_fast::CrcAlgorithm::Crc32Iscsi;
+    let mut digest = crc_fast::Digest::new_with_init_state(algorithm, u64::from(!crc));
+    digest.update(data);
+    digest.finalize() as u32
+}
+
 /// The size of the checksums that cover so much data.
 pub const fn checksums_len(data_bytes: usize) -> usize {
     data_bytes.div_ceil(CHUNK_BYTES) * CRC_BYTES
@@ -34,6 +42,7 @@ mod tests {
     #[test]
     fn it_is_the_castagnoli_polynomial() {
         assert_eq!(crc32c(b"123456789"), 0xE306_9283);
+        assert_eq!(extend_crc32c(extend_crc32c(0, b"1234"), b"56789"), 0xE306_9283);
     }
 
     #[test]

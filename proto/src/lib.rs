@@ -4,6 +4,7 @@ pub mod checksum;
 mod credential;
 pub mod durable;
 mod error;
+pub mod hdfs;
 mod ids;
 pub mod limits;
 mod path;
@@ -17,6 +18,9 @@ pub use ids::{BlockId, ClusterId, InodeId, NodeId, Stamp, random_u64};
 pub use path::{DfsPath, excerpt};
 pub use token::{Access, BlockKey};
 pub use wire::{Block, Error, ErrorKind};
+
+// Generated code finds the package under this name.
+use wire as dfs;
 
 /// Milliseconds since 1970, the unit of every time on the wire.
 pub fn now_ms() -> u64 {
