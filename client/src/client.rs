@@ -1,14 +1,17 @@
 //! The handle to a cluster, and its settings.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use dfs_proto::wire::{Defaults, Empty};
 use dfs_proto::{Credential, DfsPath, NodeId, Result};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::Home;
 use crate::namenode::{Namenodes, call};
+use crate::transfer::{Buffers, Peers};
+use crate::write::Renewal;
 
 /// How to reach a cluster.
 #[derive(Clone, Debug)]
@@ -21,15 +24,31 @@ pub struct Config {
     pub near: Option<NodeId>,
     /// How long a call waits for a namenode that is restarting or not ready.
     pub patience: Duration,
+    /// Reach datanodes on this host by their Unix sockets, and read their files directly.
+    pub short_circuit: bool,
+    /// How long a datanode may stay silent before another takes its place.
+    pub datanode_timeout: Duration,
+    /// How long a read or write keeps trying once every datanode of its block has failed.
+    pub datanode_patience: Duration,
 }
 
 impl Config {
     pub fn new(namenodes: Vec<String>, credential: Credential) -> Self {
-        Self { namenodes, credential, near: None, patience: Duration::from_secs(60) }
+        Self {
+            namenodes,
+            credential,
+            near: None,
+            patience: Duration::from_secs(60),
+            short_circuit: true,
+            datanode_timeout: Duration::from_secs(10),
+            datanode_patience: Duration::from_secs(10),
+        }
     }
 
+    /// `DFS_SHORT_CIRCUIT=0` in the environment turns [`Config::short_circuit`] off.
     pub fn from_home(home: &Home) -> Result<Self> {
-        Ok(Self::new(home.addresses()?.namenodes, home.credential()?))
+        let short_circuit = std::env::var_os("DFS_SHORT_CIRCUIT").is_none_or(|value| value != "0");
+        Ok(Self { short_circuit, ..Self::new(home.addresses()?.namenodes, home.credential()?) })
     }
 }
 
@@ -40,6 +59,8 @@ pub struct Client(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub config: Config,
     pub namenodes: Namenodes,
+    pub peers: Peers,
+    pub renewal: Mutex<Weak<Renewal>>,
     defaults: OnceCell<Defaults>,
 }
 
@@ -47,7 +68,8 @@ impl Client {
     /// Connects at first use. Call it inside a tokio runtime.
     pub fn new(config: Config) -> Result<Self> {
         let namenodes = Namenodes::new(&config)?;
-        Ok(Self(Arc::new(Shared { config, namenodes, defaults: OnceCell::new() })))
+        let (peers, renewal) = (Peers::new(&config), Mutex::default());
+        Ok(Self(Arc::new(Shared { config, namenodes, peers, renewal, defaults: OnceCell::new() })))
     }
 
     /// The cluster that `DFS_HOME` names, or else the user's local one.
@@ -57,6 +79,11 @@ impl Client {
 
     pub fn config(&self) -> &Config {
         &self.0.config
+    }
+
+    /// The pool from which this client's packets come.
+    pub fn buffers(&self) -> &Buffers {
+        &self.0.peers.buffers
     }
 
     /// The cluster's settings, and who this client is to it.

@@ -1,13 +1,20 @@
 //! The dfs client library: files and folders, read and written asynchronously.
 
+mod admin;
 mod client;
 pub mod glob;
 mod home;
 mod namenode;
 mod namespace;
+mod read;
+pub mod transfer;
+mod trash;
+mod write;
 
 pub use client::{Client, Config};
-pub use dfs_proto::wire::{ClusterReport, Defaults, FileStatus, Summary};
-pub use dfs_proto::{Credential, DfsPath, Error, ErrorKind, NodeId, Result};
+pub use dfs_proto::wire::{ClusterReport, Defaults, FileStatus, LocatedBlock, Summary};
+pub use dfs_proto::{Credential, DfsPath, Error, ErrorKind, InodeId, NodeId, Result};
 pub use home::{Addresses, Home};
 pub use namespace::{Attributes, Entry};
+pub use read::{FileReader, ReadCounts};
+pub use write::{AsyncWriter, CreateOptions, FileWriter};

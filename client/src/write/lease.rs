@@ -1,0 +1,85 @@
+//! Keeps a client's leases alive while it writes, and gives up a file that it leaves unfinished.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use dfs_proto::wire::{CompleteRequest, Empty, FileStatus, InodeRequest};
+use dfs_proto::{Block, InodeId, Result};
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Client;
+use crate::namenode::call;
+use crate::transfer::within;
+
+/// Most files are closed by now, and never cost a renewal.
+const FIRST_RENEWAL: Duration = Duration::from_millis(100);
+/// The lease runs out by itself, so nobody need wait long to give it back.
+const ABANDON_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The task that renews all the leases of a client. Its writers share it.
+pub(crate) type Renewal = AbortOnDropHandle<()>;
+
+/// The right to write one file. Dropping it abandons the file.
+pub(super) struct Lease {
+    pub client: Client,
+    pub inode: InodeId,
+    /// `None` once the file is closed or abandoned.
+    renewal: Option<Arc<Renewal>>,
+    runtime: Handle,
+}
+
+impl Lease {
+    pub fn new(client: Client, inode: InodeId) -> Self {
+        let mut shared = client.0.renewal.lock();
+        let renewal = shared.upgrade().unwrap_or_else(|| {
+            Arc::new(AbortOnDropHandle::new(tokio::spawn(keep_renewing(client.clone()))))
+        });
+        *shared = Arc::downgrade(&renewal);
+        drop(shared);
+        Self { client, inode, renewal: Some(renewal), runtime: Handle::current() }
+    }
+
+    pub async fn complete(&mut self, last: Option<Block>) -> Result<FileStatus> {
+        let request = CompleteRequest { inode: self.inode, last };
+        let status = call!(self.client, complete, request).await?;
+        self.renewal = None;
+        Ok(status)
+    }
+
+    pub async fn abandon(&mut self) -> Result<()> {
+        match self.start_abandoning() {
+            Some(task) => within(ABANDON_TIMEOUT, async { task.await? }).await,
+            None => Ok(()),
+        }
+    }
+
+    fn start_abandoning(&mut self) -> Option<JoinHandle<Result<()>>> {
+        self.renewal.take()?;
+        let (client, request) = (self.client.clone(), InodeRequest { inode: self.inode });
+        Some(self.runtime.spawn(async move { call!(client, abandon, request).await.map(drop) }))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.start_abandoning();
+    }
+}
+
+async fn keep_renewing(client: Client) {
+    let mut pause = FIRST_RENEWAL;
+    loop {
+        sleep(pause).await;
+        let renew = async {
+            call!(client, renew_lease, Empty {}).await?;
+            client.defaults().await
+        };
+        match renew.await {
+            Ok(defaults) => pause = Duration::from_millis(defaults.lease_renewal_ms),
+            Err(error) => tracing::warn!("renewing leases: {error}"),
+        }
+    }
+}
