@@ -1,18 +1,13 @@
-//! Calls to the namenode, sent again until one of them answers.
+//! Calls to the namenode, each with the client's name and a number of its own.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use dfs_proto::wire::namenode_client::NamenodeClient;
-use dfs_proto::{Error, ErrorKind, Result, bail, random_u64, rpc};
-use tokio::time::{Instant, sleep};
+use dfs_proto::{Result, random_u64, rpc};
 use tonic::metadata::AsciiMetadataValue;
 use tonic::{Request, Response, Status};
 
 use crate::Config;
-
-const FIRST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) type Stub = NamenodeClient<rpc::Connection>;
 
@@ -28,31 +23,19 @@ macro_rules! call {
 pub(crate) use call;
 
 pub(crate) struct Namenodes {
-    stubs: Vec<Stub>,
-    addresses: String,
-    patience: Duration,
+    servers: rpc::Servers<Stub>,
     client_name: AsciiMetadataValue,
     next_call: AtomicU64,
-    preferred: AtomicUsize,
-    /// Until a namenode has answered, a refused connection means "no cluster", not "restarting".
-    has_answered: AtomicBool,
 }
 
 impl Namenodes {
     pub fn new(config: &Config) -> Result<Self> {
-        if config.namenodes.is_empty() {
-            bail!(InvalidInput, "no namenode address was given");
-        }
-        let connect = |address: &String| rpc::connect(address, &config.credential).map(Stub::new);
+        let connect = |address: &str| rpc::connect(address, &config.credential).map(Stub::new);
         let client_name = format!("{:016x}{:016x}", random_u64(), random_u64());
         Ok(Self {
-            stubs: config.namenodes.iter().map(connect).collect::<Result<_>>()?,
-            addresses: config.namenodes.join(", "),
-            patience: config.patience,
+            servers: rpc::Servers::new("namenode", &config.namenodes, config.patience, connect)?,
             client_name: client_name.try_into().expect("hex is ASCII"),
             next_call: AtomicU64::new(1),
-            preferred: AtomicUsize::new(0),
-            has_answered: AtomicBool::new(false),
         })
     }
 
@@ -66,44 +49,12 @@ impl Namenodes {
         F: Future<Output = Result<Response<R>, Status>>,
     {
         let number = self.next_call.fetch_add(1, Relaxed);
-        let deadline = Instant::now() + self.patience;
-        let mut pause = FIRST_PAUSE;
-        let mut tries = 0;
-        loop {
-            let index = self.preferred.load(Relaxed);
+        let try_once = |stub| {
             let mut request = Request::new(message.clone());
             request.metadata_mut().insert(rpc::CLIENT_HEADER, self.client_name.clone());
             request.metadata_mut().insert(rpc::CALL_HEADER, number.into());
-            let status = match send(self.stubs[index].clone(), request).await {
-                Ok(reply) => {
-                    self.has_answered.store(true, Relaxed);
-                    return Ok(reply.into_inner());
-                }
-                Err(status) => status,
-            };
-            tries += 1;
-            let unreachable = rpc::never_connected(&status);
-            let error = Error::from(status);
-            if error.kind() != ErrorKind::Unavailable {
-                return Err(error);
-            }
-            if !unreachable {
-                self.has_answered.store(true, Relaxed);
-            }
-            let absent = tries >= self.stubs.len() && !self.has_answered.load(Relaxed);
-            if absent || Instant::now() >= deadline {
-                if unreachable {
-                    let addresses = &self.addresses;
-                    bail!(
-                        Unavailable,
-                        "no cluster is running at {addresses}; start one with `dfs cluster start`"
-                    );
-                }
-                return Err(error);
-            }
-            self.preferred.store((index + 1) % self.stubs.len(), Relaxed);
-            sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
+            send(stub, request)
+        };
+        self.servers.call(try_once).await
     }
 }

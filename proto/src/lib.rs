@@ -4,6 +4,7 @@ pub mod checksum;
 mod credential;
 pub mod durable;
 mod error;
+mod failover;
 pub mod hdfs;
 mod ids;
 pub mod limits;

@@ -10,6 +10,7 @@ use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Endpoint, Server};
 use tonic::{Request, Status};
 
+pub use crate::failover::Servers;
 use crate::{Credential, Result, error};
 
 pub const AUTHORIZATION_HEADER: &str = "authorization";
@@ -74,10 +75,4 @@ impl Interceptor for Admit {
 
 pub fn header<'a>(metadata: &'a MetadataMap, name: &str) -> Option<&'a str> {
     metadata.get(name)?.to_str().ok()
-}
-
-/// Whether a call failed for want of a connection, so that no server can have seen it.
-pub fn never_connected(status: &Status) -> bool {
-    std::iter::successors(std::error::Error::source(status), |cause| cause.source())
-        .any(|cause| cause.is::<tonic::ConnectError>())
 }
