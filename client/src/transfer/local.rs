@@ -32,11 +32,8 @@ fn fill_from_cache(file: &File, slices: &mut [IoSliceMut], offset: u64) -> Resul
 
 fn fill_from_disk(file: &File, slices: &mut [IoSliceMut], mut offset: u64) -> Result<bool> {
     for slice in slices {
-        match file.read_exact_at(slice, offset) {
-            Err(cause) if cause.kind() == std::io::ErrorKind::UnexpectedEof => {
-                bail!(Corrupt, "the replica is shorter than it should be")
-            }
-            outcome => outcome?,
+        if let Err(cause) = file.read_exact_at(slice, offset) {
+            bail!(Corrupt, "the replica cannot be read: {cause}");
         }
         offset += slice.len() as u64;
     }

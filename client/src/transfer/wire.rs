@@ -56,6 +56,14 @@ impl Wire {
         matches!(*self.incoming.socket, Socket::Unix(_))
     }
 
+    /// Sends no more, and throws away what arrives until the peer closes the connection too.
+    pub async fn hang_up(&mut self) -> Result<()> {
+        let Incoming { socket, buffer, .. } = &mut self.incoming;
+        net::shutdown(&*socket, net::Shutdown::Write)?;
+        while receive_some(socket, buffer).await.is_ok() {}
+        Ok(())
+    }
+
     /// Whether the peer has neither closed the connection nor sent anything.
     pub(super) fn is_quiet(&self) -> bool {
         self.incoming.unread.is_empty()
@@ -149,13 +157,6 @@ impl Incoming {
         };
         self.unread = 0..unless_closed(self.socket.when_ready(Interest::READABLE, receive).await)?;
         Ok(descriptors)
-    }
-
-    /// Throws away all that arrives, until the peer closes the connection.
-    pub async fn discard(&mut self) {
-        while receive_some(&self.socket, &mut self.buffer).await.is_ok() {
-            tokio::task::coop::consume_budget().await;
-        }
     }
 }
 
