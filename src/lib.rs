@@ -1,4 +1,5 @@
 //! What the `dfs` and `sortd` programs share: sizes as users write them, and running as a server.
 
+pub mod machine;
 pub mod server;
 pub mod size;

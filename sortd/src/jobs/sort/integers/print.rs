@@ -1,0 +1,126 @@
+//! Prints sorted integer keys. Neighbours mostly differ in their last four digits alone.
+
+use dfs_proto::Result;
+
+use super::Domain;
+use crate::Part;
+
+/// Enough for a sign, twenty digits and a newline, and for what the wide stores write past them.
+pub(super) const ROOM_BYTES: usize = 32;
+const GROUP: u64 = 10_000;
+/// A sign and sixteen digits, in a size that is copied in two moves.
+const HEAD_BYTES: usize = 24;
+
+static FOUR_DIGITS: [[u8; 4]; GROUP as usize] = {
+    let mut table = [[0; 4]; GROUP as usize];
+    let mut n = 0;
+    while n < table.len() {
+        table[n] = [
+            48 + (n / 1000) as u8,
+            48 + (n / 100 % 10) as u8,
+            48 + (n / 10 % 10) as u8,
+            48 + (n % 10) as u8,
+        ];
+        n += 1;
+    }
+    table
+};
+
+/// Returns the length of the text.
+#[inline(always)]
+pub(super) fn print_integer(negative: bool, size: u64, room: &mut [u8]) -> usize {
+    const EIGHT: u64 = GROUP * GROUP;
+    let room = &mut room[..ROOM_BYTES];
+    let eight_digits = |value: u64| {
+        let group = |value: u64| u64::from(u32::from_le_bytes(FOUR_DIGITS[value as usize]));
+        group(value / GROUP) | group(value % GROUP) << 32
+    };
+    let (head, tails, tail_count) = match size {
+        ..EIGHT => (size, [0, 0], 0),
+        _ if size < EIGHT * EIGHT => (size / EIGHT, [size % EIGHT, 0], 1),
+        _ => (size / (EIGHT * EIGHT), [size / EIGHT % EIGHT, size % EIGHT], 2),
+    };
+    room[0] = b'-';
+    let head = eight_digits(head);
+    let zeros = ((head ^ u64::from_le_bytes([b'0'; 8])) | 1 << 56).trailing_zeros() as usize / 8;
+    let mut at = usize::from(negative);
+    room[at..at + 8].copy_from_slice(&(head >> (8 * zeros)).to_le_bytes());
+    at += 8 - zeros;
+    for &tail in &tails[..tail_count] {
+        room[at..at + 8].copy_from_slice(&eight_digits(tail).to_le_bytes());
+        at += 8;
+    }
+    at
+}
+
+pub(in super::super) struct Printer {
+    zero: u64,
+}
+
+impl Printer {
+    pub fn new(domain: Domain) -> Self {
+        Self { zero: domain.zero() }
+    }
+
+    #[inline(always)]
+    pub fn print(
+        &self,
+        mut keys: impl ExactSizeIterator<Item = u64>,
+        part: &mut Part,
+    ) -> Result<()> {
+        // The keys from `low` on, `span` of them, have the text `head` and then four digits.
+        let (mut low, mut span, mut negative) = (0, 0, false);
+        let (mut head, mut head_bytes) = ([0; HEAD_BYTES], 0);
+        let mut previous = 0u64;
+        while keys.len() > 0 {
+            let (room, mut at) = (part.room(), 0);
+            for key in keys.by_ref().take(Part::ROOM_BYTES / ROOM_BYTES) {
+                let line = &mut room[at..at + ROOM_BYTES];
+                let step = key.wrapping_sub(low);
+                if step < span {
+                    let last_four = if negative { GROUP - 1 - step } else { step };
+                    line[..HEAD_BYTES].copy_from_slice(&head);
+                    let tail = u64::from(u32::from_le_bytes(FOUR_DIGITS[last_four as usize]))
+                        | u64::from(b'\n') << 32;
+                    line[head_bytes..head_bytes + 8].copy_from_slice(&tail.to_le_bytes());
+                    at += head_bytes + 5;
+                    continue;
+                }
+                let size = key.abs_diff(self.zero);
+                let bytes = print_integer(key < self.zero, size, line);
+                // Remembering pays only where the keys lie close together.
+                if std::mem::replace(&mut previous, key).abs_diff(key) < 2 * GROUP && size >= GROUP
+                {
+                    negative = key < self.zero;
+                    let step = if negative { GROUP - 1 - size % GROUP } else { size % GROUP };
+                    // At the ends of the domain the span would wrap round.
+                    let fits = key >= step && key <= u64::MAX - GROUP;
+                    (low, span) = (key.wrapping_sub(step), if fits { GROUP } else { 0 });
+                    head.copy_from_slice(&line[..HEAD_BYTES]);
+                    head_bytes = bytes - 4;
+                }
+                line[bytes] = b'\n';
+                at += bytes + 1;
+            }
+            part.advance(at)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_is_spelled_as_the_standard_library_does() {
+        let powers = (0..20).map(|power| 10u64.pow(power));
+        for size in powers.flat_map(|it| [it - 1, it, it + 1, it / 3]).chain([u64::MAX]) {
+            for (negative, sign) in [(false, ""), (true, "-")] {
+                let mut room = [0; ROOM_BYTES];
+                let bytes = print_integer(negative, size, &mut room);
+                assert_eq!(str::from_utf8(&room[..bytes]).unwrap(), format!("{sign}{size}"));
+            }
+        }
+    }
+}

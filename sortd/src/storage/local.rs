@@ -1,0 +1,138 @@
+//! A job's files on the local disk: finding inputs, and writing and publishing output durably.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::num::NonZeroU64;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use dfs_client::glob;
+use dfs_proto::{Context, Result, bail, durable, error};
+use rustix::fs::{Advice, CWD, RenameFlags};
+
+use super::{is_hidden, is_hidden_match};
+use crate::wire::{InputFile, PlacedFile};
+
+struct LocalTree;
+
+impl glob::Tree for LocalTree {
+    async fn names(&self, path: &str) -> Result<Vec<String>> {
+        let dir = Path::new(if path.is_empty() { "." } else { path });
+        if dir.is_dir() { names(dir) } else { Ok(Vec::new()) }
+    }
+}
+
+fn names(dir: &Path) -> Result<Vec<String>> {
+    let entries = fs::read_dir(dir).context(|| dir.display())?.map(|entry| {
+        let entry = entry.context(|| dir.display())?;
+        let not_text =
+            |_| error!(InvalidPath, "the name of {:?} is not UTF-8; rename it", entry.path());
+        entry.file_name().into_string().map_err(not_text)
+    });
+    entries.collect()
+}
+
+pub(super) async fn find(pattern: &str) -> Result<Option<Vec<PlacedFile>>> {
+    let mut matches = vec![pattern.to_owned()];
+    if probe(pattern.as_ref())?.is_none() {
+        matches = glob::expand(&LocalTree, pattern).await?;
+        matches.retain(|path| {
+            Path::new(path).exists()
+                && !is_hidden_match(pattern, path.rsplit('/').next().unwrap_or(path))
+        });
+    }
+    let mut files = Vec::new();
+    for path in &matches {
+        walk(path.as_ref(), &mut Vec::new(), &mut files)?;
+    }
+    Ok((!matches.is_empty()).then_some(files))
+}
+
+fn walk(path: &Path, ancestors: &mut Vec<(u64, u64)>, files: &mut Vec<PlacedFile>) -> Result<()> {
+    let location = format!("file:{}", path.components().collect::<PathBuf>().display());
+    let metadata = fs::metadata(path).context(|| &location)?;
+    if metadata.is_dir() {
+        let identity = (metadata.dev(), metadata.ino());
+        if ancestors.contains(&identity) {
+            bail!(InvalidInput, "{location} is a link to a folder that holds it");
+        }
+        ancestors.push(identity);
+        for name in names(path)?.iter().filter(|name| !is_hidden(name)) {
+            walk(&path.join(name), ancestors, files)?;
+        }
+        ancestors.pop();
+    } else if metadata.is_file() {
+        let file = InputFile { location, length: metadata.len(), inode: None };
+        files.push(PlacedFile { file, blocks: Vec::new() });
+    } else {
+        bail!(InvalidInput, "{location} is neither a file nor a folder; save it to a file first");
+    }
+    Ok(())
+}
+
+pub(super) fn probe(path: &Path) -> Result<Option<bool>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match fs::symlink_metadata(path) {
+        Ok(_) => Ok(Some(path.is_dir())),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        Err(error) => Err(error).context(|| path.display()),
+    }
+}
+
+pub(super) fn publish(from: &Path, to: &Path) -> Result<()> {
+    durable::sync_dir(from)?;
+    match rustix::fs::renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
+        // NFS and WSL's Windows drives lack the flag. A plain rename still spares a folder with content.
+        Err(rustix::io::Errno::INVAL) => fs::rename(from, to).context(|| to.display())?,
+        outcome => outcome.context(|| to.display())?,
+    }
+    // Every folder that was made for the output must be durable too.
+    let is_new = |dir: &&Path| !from.starts_with(dir);
+    to.ancestors().take_while(is_new).try_for_each(durable::sync_parent)
+}
+
+pub(super) fn delete_all(path: &Path) -> Result<()> {
+    // An attempt that has not yet seen its cancellation can add a file behind the removal.
+    const TRIES: usize = 100;
+    let is_final = |outcome: &io::Result<()>| !matches!(outcome, Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty);
+    let outcome = std::iter::repeat_with(|| fs::remove_dir_all(path)).take(TRIES).find(is_final);
+    outcome.unwrap_or_else(|| fs::remove_dir_all(path)).context(|| path.display())
+}
+
+pub(super) struct Sink {
+    path: PathBuf,
+    file: File,
+    written_bytes: u64,
+    flushing_bytes: u64,
+}
+
+impl Sink {
+    const FLUSH_BYTES: u64 = 8 << 20;
+
+    pub fn create(path: &Path) -> Result<Self> {
+        let file = File::create(path).context(|| path.display())?;
+        Ok(Self { path: path.into(), file, written_bytes: 0, flushing_bytes: 0 })
+    }
+
+    pub fn write(&mut self, bytes: Bytes) -> Result<()> {
+        self.file.write_all(&bytes).context(|| self.path.display())?;
+        self.written_bytes += bytes.len() as u64;
+        let fresh_bytes = self.written_bytes - self.flushing_bytes;
+        if fresh_bytes >= Self::FLUSH_BYTES {
+            // This advice starts the write-back, so that the final sync has little left to wait for.
+            rustix::fs::fadvise(
+                &self.file,
+                self.flushing_bytes,
+                NonZeroU64::new(fresh_bytes),
+                Advice::DontNeed,
+            )?;
+            self.flushing_bytes = self.written_bytes;
+        }
+        Ok(())
+    }
+
+    pub fn close(self) -> Result<()> {
+        self.file.sync_all().context(|| self.path.display())
+    }
+}

@@ -1,0 +1,47 @@
+//! A path in the cluster, or with `file:` in front, on the local disk.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use dfs_proto::{DfsPath, Result};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// Always absolute.
+    Local(PathBuf),
+    Cluster(DfsPath),
+}
+
+/// Whether a path, as the user typed it, is on the local disk.
+pub fn is_local(text: &str) -> bool {
+    local_part(text).is_some()
+}
+
+pub(super) fn local_part(text: &str) -> Option<&str> {
+    text.strip_prefix("file://").or_else(|| text.strip_prefix("file:"))
+}
+
+impl Location {
+    pub fn join(&self, name: &str) -> Result<Self> {
+        Ok(match self {
+            Self::Local(path) => Self::Local(path.join(name)),
+            Self::Cluster(path) => Self::Cluster(path.join(name)?),
+        })
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        match self {
+            Self::Local(path) => path.parent().map(|parent| Self::Local(parent.into())),
+            Self::Cluster(path) => path.parent().map(Self::Cluster),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local(path) => write!(f, "file:{}", path.display()),
+            Self::Cluster(path) => path.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Blocking access to the two places where a job's files can be: the cluster and the local disk.
+
+mod cluster;
+mod local;
+mod location;
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use bytes::Bytes;
+use dfs_client::{Client, CreateOptions, FileReader, FileWriter};
+use dfs_proto::{Context, ErrorKind, Result, bail, error};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use crate::wire::{InputFile, PlacedFile};
+pub use location::{Location, is_local};
+
+/// For use on threads of their own, never on the async runtime's.
+#[derive(Clone)]
+pub(crate) struct Storage {
+    runtime: Handle,
+    client: Option<Client>,
+    /// A server's own disk is not its users' to read or write.
+    local_files: bool,
+    cancel: CancellationToken,
+}
+
+impl Storage {
+    pub fn cluster_only(client: Client) -> Self {
+        Self { local_files: false, ..Self::with_local_files(Some(client)) }
+    }
+
+    pub fn with_local_files(client: Option<Client>) -> Self {
+        Self {
+            runtime: Handle::current(),
+            client,
+            local_files: true,
+            cancel: CancellationToken::new(),
+        }
+    }
+
+    /// The same storage, whose waits end when `cancel` fires.
+    pub fn until(&self, cancel: &CancellationToken) -> Self {
+        Self { cancel: cancel.clone(), ..self.clone() }
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancel.is_cancelled() {
+            bail!(Cancelled, "the job was cancelled");
+        }
+        Ok(())
+    }
+
+    pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome = self.runtime.block_on(self.cancel.run_until_cancelled(work));
+        outcome.unwrap_or_else(|| Err(error!(Cancelled, "the job was cancelled")))
+    }
+
+    pub fn client(&self) -> Result<&Client> {
+        self.client.as_ref().ok_or_else(|| error!(Internal, "this job has no cluster"))
+    }
+
+    /// Reads a path as the user typed it.
+    pub fn locate(&self, text: &str) -> Result<Location> {
+        match self.local_part(text)? {
+            Some(path) => Ok(Location::Local(std::path::absolute(path).context(|| text)?)),
+            None => self.wait(self.client()?.resolve(text)).map(Location::Cluster),
+        }
+    }
+
+    fn local_part<'a>(&self, text: &'a str) -> Result<Option<&'a str>> {
+        if is_local(text) && !self.local_files {
+            bail!(InvalidInput, "{text}: the cluster's workers do not use local files");
+        }
+        Ok(location::local_part(text))
+    }
+
+    /// The files that a path or pattern names, with those in its folders; `None` if it names nothing.
+    pub fn find(&self, pattern: &str) -> Result<Option<Vec<PlacedFile>>> {
+        match self.local_part(pattern)? {
+            Some(pattern) => self.wait(local::find(pattern)),
+            None => self.wait(cluster::find(self.client()?, pattern)),
+        }
+    }
+
+    /// Whether the thing there is a directory, if anything is there.
+    pub fn probe(&self, location: &Location) -> Result<Option<bool>> {
+        match location {
+            Location::Local(path) => local::probe(path),
+            Location::Cluster(path) => {
+                Ok(self.wait(self.client()?.lookup(path))?.map(|it| it.is_directory()))
+            }
+        }
+    }
+
+    pub fn mkdir_all(&self, location: &Location) -> Result<()> {
+        match location {
+            Location::Local(path) => std::fs::create_dir_all(path).context(|| location),
+            Location::Cluster(path) => self.wait(self.client()?.mkdir_all(path)),
+        }
+    }
+
+    /// Moves a file over any other of that name.
+    pub fn replace(&self, from: &Location, to: &Location) -> Result<()> {
+        match (from, to) {
+            (Location::Local(from), Location::Local(to)) => {
+                std::fs::rename(from, to).context(|| from.display())
+            }
+            (Location::Cluster(from), Location::Cluster(to)) => {
+                self.wait(self.client()?.replace(from, to))
+            }
+            _ => bail!(Internal, "{from} and {to} are in different file systems"),
+        }
+    }
+
+    /// Moves a folder, durably, to a name that must be free, making its parents.
+    pub fn publish(&self, from: &Location, to: &Location) -> Result<()> {
+        to.parent().map_or(Ok(()), |parent| self.mkdir_all(&parent))?;
+        match (from, to) {
+            (Location::Local(from), Location::Local(to)) => local::publish(from, to),
+            (Location::Cluster(from), Location::Cluster(to)) => {
+                self.wait(self.client()?.rename(from, to))
+            }
+            _ => bail!(Internal, "{from} and {to} are in different file systems"),
+        }
+    }
+
+    /// Removes a tree, if it is there.
+    pub fn delete_all(&self, location: &Location) -> Result<()> {
+        let outcome = match location {
+            Location::Local(path) => local::delete_all(path),
+            Location::Cluster(path) => self.wait(self.client()?.delete_all(path)),
+        };
+        outcome
+            .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
+    pub fn open(&self, file: &InputFile) -> Result<Source> {
+        let backing = match (self.local_part(&file.location)?, file.inode) {
+            (Some(path), _) => File::open(path).map(SourceBacking::Local).map_err(Into::into),
+            (None, Some(inode)) => self
+                .wait(self.client()?.open_inode(inode))
+                .map(|it| SourceBacking::Cluster(Box::new(it))),
+            (None, None) => Err(error!(Internal, "its inode is not known")),
+        };
+        Ok(Source {
+            storage: self.clone(),
+            file: file.clone(),
+            backing: backing.context(|| &file.location)?,
+        })
+    }
+
+    /// Makes a file in a folder that exists.
+    pub fn create(&self, location: &Location, replication: Option<u32>) -> Result<Sink> {
+        let backing = match location {
+            Location::Local(path) => SinkBacking::Local(local::Sink::create(path)?),
+            Location::Cluster(path) => {
+                let options =
+                    CreateOptions { overwrite: true, replication, ..CreateOptions::default() };
+                SinkBacking::Cluster(Box::new(self.wait(self.client()?.create(path, options))?))
+            }
+        };
+        Ok(Sink { storage: self.clone(), backing })
+    }
+}
+
+/// An open input file.
+pub(crate) struct Source {
+    storage: Storage,
+    pub file: InputFile,
+    backing: SourceBacking,
+}
+
+enum SourceBacking {
+    Local(File),
+    Cluster(Box<FileReader>),
+}
+
+impl Source {
+    /// Fills the buffer. Returns how many of its bytes came from this node.
+    pub fn read_exact_at(&self, offset: u64, buffer: &mut [u8]) -> Result<u64> {
+        self.storage.check_cancelled()?;
+        let location = &self.file.location;
+        let shrunk = || error!(InvalidInput, "{location} was cut short while the job read it");
+        match &self.backing {
+            SourceBacking::Local(file) => match file.read_exact_at(buffer, offset) {
+                Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(shrunk()),
+                outcome => outcome.map(|()| buffer.len() as u64).context(|| location),
+            },
+            SourceBacking::Cluster(reader) => {
+                let near_before = reader.bytes_read().near;
+                if self.storage.wait(reader.read_at(offset, buffer))? < buffer.len() {
+                    return Err(shrunk());
+                }
+                Ok((reader.bytes_read().near - near_before).min(buffer.len() as u64))
+            }
+        }
+    }
+}
+
+/// An output file being written.
+pub(crate) struct Sink {
+    storage: Storage,
+    backing: SinkBacking,
+}
+
+enum SinkBacking {
+    Local(local::Sink),
+    Cluster(Box<FileWriter>),
+}
+
+impl Sink {
+    /// The bytes are dropped once they are no longer needed, so that their buffer can be used again.
+    pub fn write(&mut self, bytes: Bytes) -> Result<()> {
+        self.storage.check_cancelled()?;
+        match &mut self.backing {
+            SinkBacking::Local(sink) => sink.write(bytes),
+            SinkBacking::Cluster(writer) => self.storage.wait(writer.write_bytes(bytes)),
+        }
+    }
+
+    /// Returns when the file is durable.
+    pub fn close(self) -> Result<()> {
+        match self.backing {
+            SinkBacking::Local(sink) => sink.close(),
+            SinkBacking::Cluster(writer) => self.storage.wait(writer.close()).map(drop),
+        }
+    }
+}
+
+/// Names such as `_SUCCESS` and `.DS_Store` are no input, unless the user names them outright.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with(['_', '.'])
+}
+
+/// Whether a pattern's match was found by a wildcard, though its name is hidden.
+fn is_hidden_match(pattern: &str, name: &str) -> bool {
+    let last = pattern.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    is_hidden(name) && !is_hidden(last) && dfs_client::glob::is_pattern(last)
+}

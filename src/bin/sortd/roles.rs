@@ -1,0 +1,91 @@
+//! `sortd coordinator` and `sortd worker`.
+
+use std::path::PathBuf;
+
+use dfs::{machine, server, size};
+use dfs_client::Home;
+use dfs_proto::{NodeId, Result};
+use sortd::{Handle, Jobs, coordinator, worker};
+
+#[derive(clap::Args)]
+pub struct Coordinator {
+    /// Where users and workers connect
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8032")]
+    listen: String,
+}
+
+#[derive(clap::Args)]
+pub struct Worker {
+    /// What logs call this worker
+    #[arg(long, default_value = "worker")]
+    name: String,
+    /// The id of the datanode beside it, as `dfs admin report` shows it
+    #[arg(long, value_name = "ID", value_parser = |id: &str| u64::from_str_radix(id, 16).map(NodeId))]
+    node: Option<NodeId>,
+    /// Where it spills when its memory is full [default: DFS_HOME/NAME]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// Its memory for jobs [default: half of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = size::parse)]
+    memory: Option<u64>,
+    /// How many tasks it runs at once
+    #[arg(long, value_name = "N", default_value_t = machine::cores())]
+    threads: usize,
+    /// Where other workers fetch its shuffle output
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
+    listen: String,
+}
+
+impl Coordinator {
+    pub async fn run(self, jobs: Jobs) -> Result<()> {
+        serve(&self.listen, async |home, listener| {
+            let dfs = dfs_client::Config::from_home(&home)?;
+            coordinator::start(coordinator::Config { dfs, jobs }, listener).await
+        })
+        .await
+    }
+}
+
+impl Worker {
+    pub async fn run(self, jobs: Jobs) -> Result<()> {
+        serve(&self.listen, async |home, listener| {
+            let mut dfs = dfs_client::Config::from_home(&home)?;
+            dfs.near = self.node;
+            let config = worker::Config {
+                scratch_dir: self.dir.unwrap_or_else(|| home.dir().join(&self.name)),
+                name: self.name,
+                coordinators: home.addresses()?.coordinators,
+                dfs,
+                memory_bytes: job_memory(self.memory)?,
+                threads: self.threads,
+                jobs,
+            };
+            worker::start(config, listener).await
+        })
+        .await
+    }
+}
+
+/// Also lifts the limit on open files, since each task that spills holds one.
+pub fn job_memory(setting: Option<u64>) -> Result<u64> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    setting.map_or_else(|| Ok(machine::memory_bytes()? / 2), Ok)
+}
+
+async fn serve(
+    address: &str,
+    start: impl AsyncFnOnce(Home, tokio::net::TcpListener) -> Result<Handle>,
+) -> Result<()> {
+    server::init_logging();
+    let shutdown = server::shutdown_signal();
+    let listener = server::listen(address).await?;
+    let address = listener.local_addr()?.to_string();
+    let handle = start(Home::from_env()?, listener).await?;
+    tracing::info!(address, "serving");
+    tokio::select! {
+        () = shutdown => handle.stop().await,
+        error = handle.failed() => Err(error),
+    }
+}
