@@ -1,0 +1,2 @@
+<!-- Hadoop's shell refuses to start without this file. Settings are given on the command line. -->
+<configuration/>
