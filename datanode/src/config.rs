@@ -24,6 +24,9 @@ pub struct Config {
     pub disk_limit_bytes: Option<u64>,
     /// Also serve, and reach other datanodes, through Unix sockets on this host.
     pub short_circuit: bool,
+    /// Move bulk data round the page cache. Turn it off if the disks are slow, and what is read
+    /// again and again fits in memory.
+    pub direct_io: bool,
     /// How fast the scrubber reads each disk.
     pub scrub_bytes_per_second: u64,
     /// How long the scrubber rests between two passes over a disk.
@@ -54,6 +57,7 @@ impl Config {
             address: None,
             disk_limit_bytes: None,
             short_circuit: true,
+            direct_io: true,
             scrub_bytes_per_second: 8 * MIB,
             scrub_period: Duration::from_secs(24 * 3600),
             peer_timeout: Duration::from_secs(10),

@@ -16,7 +16,7 @@ pub(crate) async fn copy_here(node: &Node, source: LocatedBlock) -> Result<Write
     let mut draft = Writer::draft(&node.store, source.block, length)?;
     let mut reader = BlockReader::new(node.client.clone(), source);
     for offset in (0..length).step_by(PACKET_BYTES) {
-        let mut data = node.client.buffers().take(PACKET_BYTES.min((length - offset) as usize));
+        let mut data = node.store.buffers.take(PACKET_BYTES.min((length - offset) as usize));
         let mut filled = 0;
         while filled < data.len() {
             let read = reader.read(offset + filled as u64, &mut data[filled..]);

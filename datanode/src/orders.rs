@@ -139,8 +139,9 @@ async fn freeze(node: &Node, Freeze { id, recovery }: Freeze) -> Answer {
             blocking(move || {
                 let mut good = 0;
                 let count = |bytes: &[u8]| good += bytes.len() as u64;
-                let walked =
-                    replica.open().and_then(|all| all.walk(0..replica.block.length, count));
+                let walked = replica
+                    .open()
+                    .and_then(|all| all.walk(&store.buffers, 0..replica.block.length, count));
                 if let Err(error) = walked {
                     let error = store.condemn(&replica, Damage::Chunks, error);
                     if error.kind() != dfs_proto::ErrorKind::Corrupt {

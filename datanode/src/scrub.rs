@@ -79,8 +79,10 @@ async fn check(node: &Node, replica: &Replica) -> Result<()> {
     let mut hasher = Box::new(Hasher::new());
     for start in (0..replica.block.length).step_by(SPAN_BYTES as usize) {
         let (content, end) = (content.clone(), replica.block.length.min(start + SPAN_BYTES));
-        let hash =
-            move || content.walk(start..end, |bytes| _ = hasher.update(bytes)).map(|()| hasher);
+        let buffers = node.store.buffers.clone();
+        let hash = move || {
+            content.walk(&buffers, start..end, |bytes| _ = hasher.update(bytes)).map(|()| hasher)
+        };
         hasher = blocking(hash).await.map_err(condemn)?;
         pace(end - start).await;
     }

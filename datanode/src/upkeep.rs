@@ -23,6 +23,7 @@ pub(crate) async fn run(node: Arc<Node>) {
     while node.rest(MEMORY_INTERVAL).await {
         node.store.forget_old_fences();
         if node.transfers.load(Relaxed) == 0 {
+            node.store.buffers.shrink();
             node.client.buffers().shrink();
         }
     }

@@ -103,7 +103,7 @@ impl BlockReader {
         let timeout = self.client.config().datanode_timeout;
         match &mut source {
             _ if count == 0 => Err(error!(NotFound, "the replica ends before byte {offset}")),
-            Source::Files(files) => within(timeout, files.read(&peers.buffers, offset, into)).await,
+            Source::Files(scan) => within(timeout, scan.read(&peers.buffers, offset, into)).await,
             Source::Packets(stream) => within(timeout, stream.read(peers, into)).await,
         }?;
         self.open = Some((node, source));

@@ -11,8 +11,8 @@ use super::PACKET_BYTES;
 const KEPT_BUFFERS: usize = 32;
 /// Below this the allocator does as well.
 const SMALLEST_POOLED_BYTES: usize = 32 << 10;
-/// The kernel copies fastest between buffers that are aligned alike.
-const PAGE_BYTES: usize = 4096;
+/// Direct I/O needs its memory, offsets and lengths aligned to this.
+pub const PAGE_BYTES: usize = 4096;
 
 /// A pool. Clones share it.
 #[derive(Clone, Default)]
@@ -24,6 +24,11 @@ impl Buffers {
         if !(SMALLEST_POOLED_BYTES..=PACKET_BYTES).contains(&len) {
             return Buffer { memory: vec![0; len], start: 0, len, pool: None };
         }
+        self.take_aligned(len)
+    }
+
+    /// A buffer that starts on a page, however short it is. It holds at most a packet.
+    pub fn take_aligned(&self, len: usize) -> Buffer {
         let kept = self.0.lock().pop();
         let memory = kept.unwrap_or_else(|| vec![0; PACKET_BYTES + PAGE_BYTES]);
         let start = memory.as_ptr().addr().wrapping_neg() % PAGE_BYTES;

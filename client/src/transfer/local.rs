@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::IoSliceMut;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 
 use dfs_proto::checksum::{
     CHUNK_BYTES, CRC_BYTES, checksums_len, crc32c, extend_crc32c, first_bad_chunk,
@@ -12,13 +11,13 @@ use dfs_proto::hdfs::Descriptors;
 use dfs_proto::{Result, bail};
 use rustix::io::{ReadWriteFlags, preadv2};
 
-use super::Buffers;
-
 /// A replica as it was at one moment. Appends do not disturb it: they change no stored byte, and no
 /// checksum but that of a short last chunk, which is held here.
 pub struct ReplicaFiles {
     pub data: File,
     pub checksums: File,
+    /// The data again, opened for direct I/O, if bulk reads should go round the page cache.
+    pub direct: Option<File>,
     pub extent: Descriptors,
 }
 
@@ -46,19 +45,22 @@ impl ReplicaFiles {
         self.read_with(fill_from_disk, offset, into).map(drop)
     }
 
-    /// Like [`ReplicaFiles::read_blocking`], but on another thread if the page cache misses.
-    pub(super) async fn read(
-        self: &Arc<Self>,
-        buffers: &Buffers,
-        offset: u64,
-        into: &mut [u8],
-    ) -> Result<()> {
-        if !self.read_with(fill_from_cache, offset, into)? {
-            let (files, mut buffer) = (self.clone(), buffers.take(into.len()));
-            let read = move || files.read_blocking(offset, &mut buffer).map(|()| buffer);
-            into.copy_from_slice(&tokio::task::spawn_blocking(read).await??);
+    /// Like [`ReplicaFiles::read_blocking`], but returns false rather than wait.
+    pub(super) fn read_cached(&self, offset: u64, into: &mut [u8]) -> Result<bool> {
+        self.read_with(fill_from_cache, offset, into)
+    }
+
+    /// Reads whole pages from the disk itself into an aligned buffer, and says how many checked
+    /// bytes that gave: fewer than the buffer holds only at the replica's end.
+    pub fn read_direct_blocking(&self, offset: u64, into: &mut [u8]) -> Result<usize> {
+        let Some(direct) = &self.direct else { bail!(Unsupported, "direct I/O is off") };
+        let len = into.len().min((self.extent.length - offset) as usize);
+        if direct.read_at(into, offset)? < len
+            || first_bad_chunk(&into[..len], &self.checksums_blocking(offset, len)?).is_some()
+        {
+            bail!(Corrupt, "the {len} bytes at {offset} do not match their checksums");
         }
-        Ok(())
+        Ok(len)
     }
 
     /// The checksums of so many bytes, from the start of a chunk to the end of one or of the replica.
@@ -146,7 +148,12 @@ mod tests {
                 checksums_offset: 0,
                 tail_crc: crc32c(&content[content.len() / CHUNK_BYTES * CHUNK_BYTES..]),
             };
-            let files = ReplicaFiles { data: file(&stored), checksums: file(&checksums), extent };
+            let files = ReplicaFiles {
+                data: file(&stored),
+                checksums: file(&checksums),
+                direct: None,
+                extent,
+            };
 
             for _ in 0..30 {
                 let start = random.usize(..content.len());

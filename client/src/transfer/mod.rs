@@ -6,12 +6,13 @@ mod local;
 mod packet;
 mod peers;
 mod pipeline;
+mod scan;
 mod socket;
 mod stream;
 mod wire;
 
 pub use block_reader::BlockReader;
-pub use buffers::{Buffer, Buffers};
+pub use buffers::{Buffer, Buffers, PAGE_BYTES};
 pub use local::ReplicaFiles;
 pub use packet::{PACKET_BYTES, Packet, packet_prefix};
 pub(crate) use peers::Peers;

@@ -1,19 +1,20 @@
 //! One read request to one datanode, and the checked bytes that answer it.
 
+use std::fs::File;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
 
 use dfs_proto::checksum::{CHUNK_BYTES, checksums_len, first_bad_chunk};
 use dfs_proto::hdfs::{BlockOpResponse, OP_READ_BLOCK, OpReadBlock, OperationHeader};
 use dfs_proto::wire::{Datanode, LocatedBlock};
 use dfs_proto::{NodeId, Result, bail, error};
 
+use super::scan::Scan;
 use super::{Peers, ReplicaFiles, Wire};
 
 /// Where the bytes of a replica come from.
 pub(super) enum Source {
-    Files(Arc<ReplicaFiles>),
+    Files(Scan),
     Packets(Box<Stream>),
 }
 
@@ -29,16 +30,17 @@ impl Source {
             return Ok(Self::Packets(Box::new(Stream::new(node.id, wire, range))));
         };
         peers.keep(node.id, wire);
-        let [data, checksums] = <[OwnedFd; 2]>::try_from(descriptors)
-            .map_err(|_| error!(Io, "this process has too many open files"))?
-            .map(Into::into);
-        Ok(Self::Files(Arc::new(ReplicaFiles { data, checksums, extent })))
+        let mut files = descriptors.into_iter().map(File::from);
+        let (Some(data), Some(checksums)) = (files.next(), files.next()) else {
+            bail!(Io, "this process has too many open files");
+        };
+        Ok(Self::Files(Scan::new(ReplicaFiles { data, checksums, direct: files.next(), extent })))
     }
 
     /// How much of the range, from its start, can be read without another request.
     pub fn available(&self, range: Range<u64>) -> usize {
         let end = match self {
-            Self::Files(files) => files.extent.length,
+            Self::Files(scan) => scan.length(),
             Self::Packets(stream) if stream.wanted.start == range.start => stream.wanted.end,
             Self::Packets(_) => 0,
         };

@@ -25,7 +25,7 @@ const READ_BUFFER_BYTES: usize = 8 << 10;
 const MAX_MESSAGE_BYTES: usize = 64 << 10;
 /// Unlike TCP's, a Unix socket's buffer does not grow by itself.
 const UNIX_SEND_BUFFER_BYTES: usize = 1 << 20;
-const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(2));
+const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 /// After an error, or a call that was dropped half-way, a connection is good only for closing.
 pub struct Wire {
@@ -191,7 +191,7 @@ impl Outgoing {
         self.write_with_descriptors(pieces, &[]).await
     }
 
-    /// At most two descriptors, which travel with the first byte.
+    /// At most three descriptors, which travel with the first byte.
     pub async fn write_with_descriptors(
         &mut self,
         pieces: &[&[u8]],

@@ -7,7 +7,7 @@ use dfs_proto::wire::{
     AddBlockRequest, BlockRequest, Datanode, FileStatus, FindSpareRequest, LocatedBlock,
     UpdatePipelineRequest,
 };
-use dfs_proto::{Block, Error, ErrorKind, NodeId, Result, error};
+use dfs_proto::{Block, Context, Error, ErrorKind, NodeId, Result, bail};
 use tokio::time::{Instant, sleep};
 
 use crate::Client;
@@ -154,14 +154,15 @@ impl Route {
                 avoid: avoid.clone(),
             };
             let reply = call!(self.client, find_spare, request).await?;
-            match reply.spare.filter(|spare| !avoid.contains(&spare.id)) {
-                Some(spare) => {
+            match reply.spare {
+                Some(spare) if !avoid.contains(&spare.id) => {
                     avoid.push(spare.id);
                     added |= self.add_spare(spare).await;
                 }
-                None if self.located.nodes.len() >= reply.minimum_replicas as usize => break,
-                None => {
-                    self.check_hope(started.elapsed(), reply.minimum_replicas)?;
+                _ if self.located.nodes.len() >= reply.minimum_replicas as usize => break,
+                avoided => {
+                    let needed = || format!("{} replicas are needed", reply.minimum_replicas);
+                    self.check_hope(started.elapsed(), avoided.is_some()).context(needed)?;
                     sleep(RETRY_PAUSE).await;
                     // A node that failed may have come back.
                     avoid = self.client.0.peers.shunned();
@@ -174,13 +175,17 @@ impl Route {
         Ok(added)
     }
 
-    fn check_hope(&self, waited: Duration, minimum: u32) -> Result<()> {
-        let cause = self.trouble.as_ref().map(|(_, error)| error.clone());
-        let cause = cause.unwrap_or_else(|| error!(Unavailable, "no other datanode can take one"));
-        if cause.kind() == ErrorKind::NoSpace || waited >= self.client.config().patience {
-            return Err(cause.context(format!("{minimum} replicas are needed")));
+    /// Says whether to wait any longer for a second node.
+    fn check_hope(&self, waited: Duration, any_has_room: bool) -> Result<()> {
+        let config = self.client.config();
+        match self.trouble.as_ref().map(|(_, error)| error) {
+            Some(full) if full.kind() == ErrorKind::NoSpace => Err(full.clone()),
+            _ if !any_has_room && waited >= config.datanode_patience => {
+                bail!(NoSpace, "no other datanode has room; delete files, or add datanodes")
+            }
+            Some(cause) if waited >= config.patience => Err(cause.clone()),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     async fn add_spare(&mut self, spare: Datanode) -> bool {

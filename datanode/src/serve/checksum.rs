@@ -12,16 +12,16 @@ use crate::store::{Damage, blocking};
 pub(super) async fn block_checksum(node: &Node, op: OpBlockChecksum) -> Result<BlockOpResponse> {
     let block = op.header.block();
     let replica = node.store.current(block, block.length)?;
-    let snapshot = replica.clone();
+    let (snapshot, buffers) = (replica.clone(), node.store.buffers.clone());
     let compute = move || {
         let content = snapshot.open()?;
         if op.options.unwrap_or_default().r#type() == BlockChecksumType::CompositeCrc {
             let mut crc = 0;
-            content.walk(0..block.length, |bytes| crc = extend_crc32c(crc, bytes))?;
+            content.walk(&buffers, 0..block.length, |bytes| crc = extend_crc32c(crc, bytes))?;
             return Ok(crc.to_be_bytes().to_vec());
         }
         let (mut md5, mut checksums) = (md5::Context::new(), Vec::new());
-        content.walk(0..block.length, |bytes| {
+        content.walk(&buffers, 0..block.length, |bytes| {
             checksums.clear();
             append_checksums(bytes, &mut checksums);
             md5.consume(&checksums);

@@ -57,7 +57,8 @@ pub(super) async fn read_block(
         Opened::Files(files) => {
             response.descriptors = Some(files.extent);
             wire.outgoing.queue(&response);
-            let descriptors = [files.data.as_fd(), files.checksums.as_fd()];
+            let descriptors = [&files.data, &files.checksums].into_iter().chain(&files.direct);
+            let descriptors: Vec<_> = descriptors.map(AsFd::as_fd).collect();
             return to_client(node, wire.outgoing.write_with_descriptors(&[], &descriptors)).await;
         }
     };

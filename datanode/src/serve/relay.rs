@@ -141,7 +141,7 @@ async fn receive_packets(
 ) -> Result<()> {
     // Room first: the next node's time must not run while this one waits for its own disk.
     while let (Ok(slot), Ok(expectation)) = (to_disk.reserve().await, expect.reserve().await) {
-        let receive = upstream.receive_packet(node.client.buffers());
+        let receive = upstream.receive_packet(&node.store.buffers);
         let mut packet = within(node.config.idle_timeout, receive).await?;
         if needs_translation {
             packet.checksums = translate(&packet)?;

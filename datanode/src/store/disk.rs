@@ -12,6 +12,7 @@ use dfs_proto::{Context, Result, bail, durable};
 use rustix::io::Errno;
 
 use super::journal::Journal;
+use crate::Config;
 
 /// Room that writes leave free, so that a full disk can still compact its journal and recover files.
 const MOST_RESERVED_BYTES: u64 = 64 * MIB;
@@ -23,6 +24,7 @@ const HARMLESS: [Errno; 5] = [Errno::NOSPC, Errno::DQUOT, Errno::MFILE, Errno::N
 pub struct Disk {
     pub dir: PathBuf,
     pub(super) journal: Arc<Journal>,
+    pub(super) direct_io: bool,
     limit_bytes: u64,
     used_bytes: AtomicI64,
     /// The file system's own figures, as of the last check and the changes since.
@@ -34,11 +36,12 @@ pub struct Disk {
 }
 
 impl Disk {
-    pub(super) fn open(dir: PathBuf, limit_bytes: Option<u64>) -> Result<Arc<Self>> {
+    pub(super) fn open(dir: PathBuf, config: &Config) -> Result<Arc<Self>> {
         let disk = Self {
             journal: Journal::new(dir.join("journal")),
             dir,
-            limit_bytes: limit_bytes.unwrap_or(u64::MAX),
+            direct_io: config.direct_io,
+            limit_bytes: config.disk_limit_bytes.unwrap_or(u64::MAX),
             used_bytes: 0.into(),
             total_bytes: 0.into(),
             available_bytes: 0.into(),

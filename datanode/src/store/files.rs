@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use dfs_client::transfer::ReplicaFiles;
+use dfs_client::transfer::{PAGE_BYTES, ReplicaFiles};
 use dfs_proto::checksum::{CHUNK_BYTES, CRC_BYTES, checksums_len};
 use dfs_proto::hdfs::Descriptors;
 use dfs_proto::{BlockId, Context, Result, bail, durable, error, random_u64};
@@ -25,6 +25,10 @@ pub const NEW_META: &str = "new";
 const SLOT_BYTES: usize = 4096;
 pub const CHECKSUMS_OFFSET: u64 = 2 * SLOT_BYTES as u64;
 const WRITE_BACK_BYTES: u64 = 4 << 20;
+/// So much of each replica goes through the page cache, which keeps files of modest size in it.
+const CACHED_BYTES: u64 = 1 << 20;
+/// A direct write waits for the disk, which a shorter one is not worth.
+const SMALLEST_DIRECT_BYTES: usize = 128 << 10;
 
 /// Names a replica's files. The tag lets a fresh copy grow beside the one that it will replace.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,6 +66,13 @@ impl FilePair {
         }
     }
 
+    /// `None` if direct I/O is off, or the file system has none.
+    fn open_direct(self, disk: &Disk, write: bool) -> Option<File> {
+        let mut options = File::options();
+        options.read(true).write(write).custom_flags(libc::O_DIRECT);
+        disk.direct_io.then(|| options.open(self.path(disk, DATA)).ok())?
+    }
+
     pub fn open_to_read(self, replica: &Replica) -> Result<ReplicaFiles> {
         let (data, checksums, _) = self.open(&replica.disk, replica.revision == 0, false)?;
         let (length, tail_crc) = (replica.block.length, replica.tail_crc);
@@ -69,7 +80,8 @@ impl FilePair {
             bail!(Corrupt, "{} is too short", self.path(&replica.disk, DATA).display());
         }
         let extent = Descriptors { length, checksums_offset: CHECKSUMS_OFFSET, tail_crc };
-        Ok(ReplicaFiles { data, checksums, extent })
+        let direct = (length > CACHED_BYTES).then(|| self.open_direct(&replica.disk, false));
+        Ok(ReplicaFiles { data, checksums, direct: direct.flatten(), extent })
     }
 
     /// The bytes go first: whatever a crash leaves is then plainly worthless.
@@ -100,6 +112,7 @@ pub struct OpenFiles {
     pub pair: FilePair,
     pub data: File,
     pub meta: File,
+    direct: Option<File>,
     is_new: bool,
     written_back: u64,
 }
@@ -113,12 +126,13 @@ impl OpenFiles {
             file.context(|| path.display())
         };
         let meta = create(NEW_META)?;
-        Ok(Self { pair, data: create(DATA)?, meta, is_new: true, written_back: 0 })
+        let (data, direct) = (create(DATA)?, pair.open_direct(disk, true));
+        Ok(Self { pair, data, meta, direct, is_new: true, written_back: 0 })
     }
 
     pub fn open(disk: &Disk, pair: FilePair, maybe_new: bool) -> Result<Self> {
         let (data, meta, is_new) = pair.open(disk, maybe_new, true)?;
-        Ok(Self { pair, data, meta, is_new, written_back: 0 })
+        Ok(Self { pair, data, meta, direct: pair.open_direct(disk, true), is_new, written_back: 0 })
     }
 
     pub fn newest_record(&self) -> Result<Record> {
@@ -140,7 +154,8 @@ impl OpenFiles {
 
     /// The first checksum is that of the chunk in which `offset` lies.
     pub fn append(&mut self, offset: u64, bytes: &[u8], checksums: &[u8]) -> Result<()> {
-        self.data.write_all_at(bytes, offset)?;
+        let written = self.write_direct(offset, bytes)?;
+        self.data.write_all_at(&bytes[written..], offset + written as u64)?;
         let first_chunk = offset / CHUNK_BYTES as u64;
         self.meta.write_all_at(checksums, CHECKSUMS_OFFSET + first_chunk * CRC_BYTES as u64)?;
         let end = offset + bytes.len() as u64;
@@ -150,6 +165,21 @@ impl OpenFiles {
             self.written_back = settled;
         }
         Ok(())
+    }
+
+    /// Writes the whole pages of a large, aligned piece round the page cache, whose fresh pages can
+    /// cost more CPU than all the rest of a write. Says how many bytes that was.
+    fn write_direct(&self, offset: u64, bytes: &[u8]) -> Result<usize> {
+        let is_aligned = (offset as usize | bytes.as_ptr().addr()).is_multiple_of(PAGE_BYTES);
+        let is_bulk = offset >= CACHED_BYTES && bytes.len() >= SMALLEST_DIRECT_BYTES;
+        let Some(direct) = self.direct.as_ref().filter(|_| is_aligned && is_bulk) else {
+            return Ok(0);
+        };
+        match direct.write_at(&bytes[..bytes.len() - bytes.len() % PAGE_BYTES], offset) {
+            // The file system wants a coarser alignment.
+            Err(cause) if cause.kind() == io::ErrorKind::InvalidInput => Ok(0),
+            written => Ok(written?),
+        }
     }
 
     /// Makes the content durable, and only then the record that vouches for it.

@@ -55,7 +55,7 @@ impl Store {
                 if found.is_none_or(|found| found.cluster != identity.cluster) {
                     identity.save(dir)?;
                 }
-                let disk = Disk::open(dir.clone(), config.disk_limit_bytes)?;
+                let disk = Disk::open(dir.clone(), config)?;
                 load_replicas(&disk).map(|replicas| (disk, replicas))
             };
             match load() {

@@ -24,6 +24,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use claim::Claim;
 use claim::Claims;
+use dfs_client::transfer::Buffers;
 use dfs_proto::wire::{self, ReplicaState, Storage};
 use dfs_proto::{Block, BlockId, ClusterId, Error, ErrorKind, Result, bail, error};
 pub use disk::Disk;
@@ -46,6 +47,7 @@ pub struct Store {
     /// Those that opened at start-up.
     pub disks: Vec<Arc<Disk>>,
     pub reports: Reports,
+    pub buffers: Buffers,
     configured_disks: usize,
     next_disk: AtomicUsize,
     replicas: Mutex<HashMap<BlockId, Replica>>,
@@ -60,6 +62,7 @@ impl Store {
         Self {
             disks,
             reports,
+            buffers: Buffers::default(),
             configured_disks: configured,
             next_disk: 0.into(),
             replicas: Mutex::default(),

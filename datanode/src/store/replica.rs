@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use blake3::Hash;
-use dfs_client::transfer::{PACKET_BYTES, ReplicaFiles};
+use dfs_client::transfer::{Buffers, PACKET_BYTES, PAGE_BYTES, ReplicaFiles};
 use dfs_proto::checksum::{CHUNK_BYTES, checksums_len, first_bad_chunk};
 use dfs_proto::wire::{self, ReplicaState};
 use dfs_proto::{Block, Result, bail};
@@ -103,17 +103,29 @@ impl Replica {
 }
 
 impl Content {
-    /// Shows `visit` the bytes of a range that starts with a chunk, up to the first that is bad.
+    /// Shows `visit` the bytes of a range that starts on a page, up to the first that is bad.
     /// Blocks on the disk.
-    pub fn walk(&self, range: Range<u64>, mut visit: impl FnMut(&[u8])) -> Result<()> {
-        let mut buffer = vec![0; PACKET_BYTES.min((range.end - range.start) as usize)];
+    pub fn walk(
+        &self,
+        buffers: &Buffers,
+        range: Range<u64>,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Result<()> {
+        let mut buffer = buffers.take_aligned(PACKET_BYTES);
         let (mut offset, mut step) = (range.start, PACKET_BYTES);
         while offset < range.end {
-            let piece = &mut buffer[..step.min((range.end - offset) as usize)];
-            match self.read(offset, piece) {
+            let len = step.min((range.end - offset) as usize);
+            let read = match self {
+                Self::Files(files) if files.direct.is_some() && step == PACKET_BYTES => {
+                    let pages = &mut buffer[..len.next_multiple_of(PAGE_BYTES)];
+                    files.read_direct_blocking(offset, pages).map(drop)
+                }
+                _ => self.read(offset, &mut buffer[..len]),
+            };
+            match read {
                 Ok(()) => {
-                    visit(piece);
-                    offset += piece.len() as u64;
+                    visit(&buffer[..len]);
+                    offset += len as u64;
                 }
                 Err(_) if step > CHUNK_BYTES => step = CHUNK_BYTES,
                 Err(error) => return Err(error),

@@ -87,7 +87,7 @@ impl Writer {
                 (Sink::Files(files), (record.block.length, record.tail_crc));
         }
         let mut small = Small::default();
-        content.walk(self.digester.length()..length, |bytes| {
+        content.walk(&self.store.buffers, self.digester.length()..length, |bytes| {
             self.digester.update(bytes);
             self.replica.tail_crc = crc32c(&bytes[bytes.len() - bytes.len() % CHUNK_BYTES..]);
             if let Content::Small(_) = content {
