@@ -29,3 +29,5 @@ pub const MAX_PACKET_BYTES: usize = 16 << 20;
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 /// Parts of a job's output; their names have five digits.
 pub const MAX_PARTS: u32 = 10_000;
+/// The local files that are shipped with a job, together.
+pub const MAX_SHIPPED_BYTES: u64 = 48 * MIB;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use clap::{ArgMatches, Command};
-use dfs_proto::{Result, error, excerpt};
+use dfs_proto::{ErrorKind, Result, error, excerpt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Planner, Task};
+use crate::{JobSpec, Planner, Task};
 
 /// A kind of job. The type's fields are its command-line options.
 ///
@@ -21,6 +21,20 @@ pub trait Job: clap::Args + Serialize + DeserializeOwned + 'static {
     /// What the plan tells the tasks of one stage.
     type Step: Serialize + DeserializeOwned;
 
+    /// The arguments after the options, as `--help` shows them.
+    const PATHS: &'static str = "INPUT... OUTPUT";
+
+    /// Fills in what the job reads, writes and ships. It runs where the user is, and `spec.inputs` comes
+    /// holding the paths of the command line.
+    fn complete(&self, spec: &mut JobSpec) -> Result<()> {
+        spec.take_last_as_output()
+    }
+
+    /// The exit code of `sortd run` when the job fails in this way.
+    fn exit_code(_: ErrorKind) -> u8 {
+        1
+    }
+
     /// Runs on the coordinator, and starts one stage after another.
     fn plan(&self, planner: &mut Planner) -> Result<()>;
 
@@ -33,7 +47,8 @@ pub trait Job: clap::Args + Serialize + DeserializeOwned + 'static {
 pub(crate) struct Kind {
     name: &'static str,
     command: fn() -> Command,
-    options: fn(&ArgMatches) -> Result<String>,
+    spec: fn(&ArgMatches, Vec<String>) -> Result<JobSpec>,
+    exit_code: fn(ErrorKind) -> u8,
     pub plan: fn(&str, &mut Planner) -> Result<()>,
     pub run: fn(&str, &[u8], &Task) -> Result<()>,
 }
@@ -46,13 +61,21 @@ impl Jobs {
     pub fn with<J: Job>(mut self) -> Self {
         Arc::make_mut(&mut self.0).push(Kind {
             name: J::NAME,
-            command: || J::augment_args(Command::new(J::NAME)).about(J::ABOUT).long_about(None),
-            options: |matches| {
-                options_of(
+            command: || {
+                let usage = format!("sortd run {} [OPTIONS] {}", J::NAME, J::PATHS);
+                J::augment_args(Command::new(J::NAME))
+                    .about(J::ABOUT)
+                    .long_about(None)
+                    .override_usage(usage)
+            },
+            spec: |matches, paths| {
+                JobSpec::new(
                     &J::from_arg_matches(matches)
                         .map_err(|cause| error!(InvalidInput, "{cause}"))?,
+                    paths,
                 )
             },
+            exit_code: J::exit_code,
             plan: |options, planner| parse::<J>(options)?.plan(planner),
             run: |options, step, task| parse::<J>(options)?.run(decode(step)?, task),
         });
@@ -64,9 +87,13 @@ impl Jobs {
         self.0.iter().map(|kind| (kind.command)())
     }
 
-    /// The options that were given to one of [`Jobs::commands`], as a job's spec holds them.
-    pub fn options(&self, name: &str, matches: &ArgMatches) -> Result<String> {
-        (self.find(name)?.options)(matches)
+    /// A new run, from the options that were given to one of [`Jobs::commands`].
+    pub fn spec(&self, name: &str, matches: &ArgMatches, paths: Vec<String>) -> Result<JobSpec> {
+        (self.find(name)?.spec)(matches, paths)
+    }
+
+    pub fn exit_code(&self, name: &str, failure: ErrorKind) -> u8 {
+        self.find(name).map_or(1, |kind| (kind.exit_code)(failure))
     }
 
     pub(crate) fn find(&self, name: &str) -> Result<&Kind> {

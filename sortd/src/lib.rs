@@ -23,12 +23,13 @@ pub mod worker;
 
 pub use client::JobClient;
 pub use coordinator::{Planner, Stage};
+pub use dfs_proto::{Error, ErrorKind, Result};
 pub use handle::Handle;
-pub use input::{Chunk, Lines};
+pub use input::{Chunk, Lines, Origin};
 pub use job::{Job, Jobs};
 pub use output::Part;
 pub use shuffle::{Label, Piece, Slice};
 pub use standalone::Standalone;
 pub use storage::is_local;
-pub use wire::{JobSpec, JobState, JobStatus};
+pub use wire::{JobSpec, JobState, JobStatus, Split};
 pub use worker::Task;

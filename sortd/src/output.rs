@@ -1,33 +1,94 @@
 //! Writes one file of a job's output, through buffers that are used again and again.
 
 use std::collections::VecDeque;
+use std::io::Write;
 
 use bytes::{Bytes, BytesMut};
 use dfs_proto::Result;
 
 use crate::Task;
 use crate::storage::Sink;
+use crate::wire::Compression;
 
 const SEND_BYTES: usize = 512 << 10;
+
+impl Compression {
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::Gzip => ".gz",
+            Self::Zstd => ".zst",
+        }
+    }
+}
+
+/// The way from a part's bytes to its file.
+enum Outlet {
+    Plain(Sink),
+    Gzip(flate2::write::GzEncoder<Sink>),
+    Zstd(zstd::Encoder<'static, Sink>),
+}
+
+impl Outlet {
+    fn new(sink: Sink, compression: Option<Compression>) -> Result<Self> {
+        Ok(match compression {
+            None => Self::Plain(sink),
+            Some(Compression::Gzip) => {
+                Self::Gzip(flate2::write::GzEncoder::new(sink, Default::default()))
+            }
+            Some(Compression::Zstd) => {
+                let mut encoder = zstd::Encoder::new(sink, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+                encoder.include_checksum(true)?;
+                Self::Zstd(encoder)
+            }
+        })
+    }
+
+    fn send(&mut self, bytes: Bytes) -> Result<()> {
+        match self {
+            Self::Plain(sink) => sink.send(bytes),
+            Self::Gzip(encoder) => Ok(encoder.write_all(&bytes)?),
+            Self::Zstd(encoder) => Ok(encoder.write_all(&bytes)?),
+        }
+    }
+
+    fn close(self) -> Result<u64> {
+        match self {
+            Self::Plain(sink) => sink.close(),
+            Self::Gzip(encoder) => encoder.finish()?.close(),
+            Self::Zstd(encoder) => encoder.finish()?.close(),
+        }
+    }
+}
 
 /// A file of the output. It counts only if it is closed and its attempt wins.
 pub struct Part<'a> {
     task: &'a Task,
     name: String,
-    sink: Sink,
+    outlet: Outlet,
     buffer: BytesMut,
     filled: usize,
     sent: VecDeque<Bytes>,
-    sent_bytes: u64,
 }
 
 impl<'a> Part<'a> {
     /// The most that [`Part::room`] gives at once.
     pub const ROOM_BYTES: usize = 32 << 10;
 
-    pub(crate) fn new(task: &'a Task, name: String, sink: Sink) -> Self {
+    pub(crate) fn new(
+        task: &'a Task,
+        name: String,
+        sink: Sink,
+        compression: Option<Compression>,
+    ) -> Result<Self> {
         let buffer = BytesMut::zeroed(SEND_BYTES + Self::ROOM_BYTES);
-        Self { task, name, sink, buffer, filled: 0, sent: VecDeque::new(), sent_bytes: 0 }
+        Ok(Self {
+            task,
+            name,
+            outlet: Outlet::new(sink, compression)?,
+            buffer,
+            filled: 0,
+            sent: VecDeque::new(),
+        })
     }
 
     /// Space to print into directly; say how much was used with [`Part::advance`].
@@ -63,8 +124,7 @@ impl<'a> Part<'a> {
 
     fn send(&mut self, bytes: usize) -> Result<()> {
         let full = std::mem::take(&mut self.buffer).freeze();
-        self.sink.write(full.slice(..bytes))?;
-        self.sent_bytes += bytes as u64;
+        self.outlet.send(full.slice(..bytes))?;
         let rest = bytes..self.filled;
         self.filled = rest.len();
         self.buffer = match full.try_into_mut() {
@@ -91,10 +151,9 @@ impl<'a> Part<'a> {
     /// Makes the file durable.
     pub fn close(mut self) -> Result<()> {
         if self.filled > 0 {
-            self.sink.write(self.buffer.freeze().slice(..self.filled))?;
+            self.outlet.send(self.buffer.freeze().slice(..self.filled))?;
         }
-        self.sink.close()?;
-        self.task.count("output_bytes", self.sent_bytes + self.filled as u64);
+        self.task.count("output_bytes", self.outlet.close()?);
         self.task.add_file(self.name);
         Ok(())
     }

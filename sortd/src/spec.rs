@@ -4,24 +4,42 @@ use dfs_proto::limits::{MAX_PARTS, MAX_REPLICATION};
 use dfs_proto::{Result, bail, excerpt, now_ms, random_u64};
 
 use crate::Job;
+use crate::storage::STANDARD_STREAM;
 use crate::wire::JobSpec;
 
 impl JobSpec {
-    /// A new run of `job`.
-    pub fn new<J: Job>(job: &J, inputs: &[&str], output: &str) -> Result<Self> {
-        let inputs = inputs.iter().map(|&input| input.into()).collect();
-        Ok(Self::named(J::NAME, crate::job::options_of(job)?, inputs, output.into()))
+    /// A new run of `job`, with the paths that its command line would have.
+    pub fn new<J: Job>(
+        job: &J,
+        paths: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
+        let mut spec = Self {
+            // The time comes first, so that name order is the order of submission.
+            id: format!("job_{}_{:06x}", now_ms(), random_u64() >> 40),
+            job: J::NAME.into(),
+            options: crate::job::options_of(job)?,
+            inputs: paths.into_iter().map(Into::into).collect(),
+            ..Self::default()
+        };
+        job.complete(&mut spec)?;
+        Ok(spec)
     }
 
-    /// A new run of the job of this name, with its options as JSON.
-    pub fn named(job: &str, options: String, inputs: Vec<String>, output: String) -> Self {
-        // The time comes first, so that name order is the order of submission.
-        let id = format!("job_{}_{:06x}", now_ms(), random_u64() >> 40);
-        Self { id, job: job.into(), options, inputs, output, replication: None, parts: None }
+    /// The usual meaning of a command line's paths: one or more inputs, and then the output.
+    pub fn take_last_as_output(&mut self) -> Result<()> {
+        if self.inputs.len() < 2 {
+            bail!(
+                InvalidInput,
+                "{0} needs an input and an output; see `sortd run {0} --help`",
+                self.job
+            );
+        }
+        self.output = self.inputs.pop();
+        Ok(())
     }
 
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
-        self.inputs.iter().chain([&self.output])
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        self.inputs.iter().chain(&self.output)
     }
 
     /// Whether it names a local file, and so runs in the caller's process.
@@ -29,10 +47,25 @@ impl JobSpec {
         self.paths().any(|path| crate::is_local(path))
     }
 
+    pub fn is_to_stdout(&self) -> bool {
+        self.output
+            .as_ref()
+            .is_some_and(|output| output.trim_start_matches("file:") == STANDARD_STREAM)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         check_id(&self.id)?;
         if self.paths().any(|path| matches!(path.as_str(), "" | "file:")) {
             bail!(InvalidPath, "a path is empty");
+        }
+        for file in &self.files {
+            if file.name.split('/').any(|name| matches!(name, "" | "." | "..")) {
+                bail!(
+                    InvalidInput,
+                    "'{}' cannot be the name of a shipped file",
+                    excerpt(&file.name)
+                );
+            }
         }
         if self.parts.is_some_and(|parts| !(1..=MAX_PARTS).contains(&parts)) {
             bail!(InvalidInput, "--parts must be from 1 to {MAX_PARTS}");

@@ -1,12 +1,13 @@
 //! Runs a job inside the caller's process: the same coordinator and worker, with no cluster.
 
 use std::fs::File;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_client::Client;
-use dfs_proto::{Credential, Result, durable};
+use dfs_proto::{Context, Credential, Result, durable};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +17,7 @@ use crate::coordinator::{Board, Dispatcher, Driver, Workspace, admit};
 use crate::memory::Budget;
 use crate::storage::{Location, Storage};
 use crate::wire::{JobSpec, JobStatus, Join};
-use crate::worker::{Attempts, Worker};
+use crate::worker::{Attempts, ShippedFiles, Worker};
 
 const WORKSPACE_PREFIX: &str = ".sortd-";
 
@@ -54,16 +55,31 @@ impl Standalone {
         }
     }
 
-    fn drive(self, spec: JobSpec, dispatcher: Arc<Dispatcher>, board: Arc<Board>) -> Result<()> {
-        let storage = Storage::with_local_files(self.client);
-        let (record, ancestor) =
+    fn drive(
+        self,
+        mut spec: JobSpec,
+        dispatcher: Arc<Dispatcher>,
+        board: Arc<Board>,
+    ) -> Result<()> {
+        let mut storage = Storage::with_local_files(self.client);
+        let name = format!("{WORKSPACE_PREFIX}{}", board.id);
+        let temporary = std::env::temp_dir().join(&name);
+        let to_stdout = spec.is_to_stdout();
+        let mut claims = Vec::new();
+        if to_stdout {
+            claims.push(Claim::new(&temporary)?);
+            (spec.output, spec.joined) =
+                (Some(Location::Local(temporary.join("out")).to_string()), Some(true));
+            storage.syncs_files = false;
+        }
+        let (mut record, ancestor) =
             admit(spec, &self.jobs, &storage.until(&board.cancel), self.threads)?;
-        let dir = ancestor.join(&format!("{WORKSPACE_PREFIX}{}", board.id))?;
+        let dir = ancestor
+            .map_or(Ok(Location::Local(temporary.clone())), |ancestor| ancestor.join(&name))?;
         // The output's disk has room for the data, while the temporary folder may be in memory.
-        let (scratch_dir, _lock) = match &dir {
-            Location::Local(dir) => (dir.clone(), Some(claim(dir)?)),
-            Location::Cluster(_) => (std::env::temp_dir(), None),
-        };
+        let scratch_dir =
+            if let Location::Local(dir) = &dir { dir.clone() } else { temporary.clone() };
+        claims.push(Claim::new(&scratch_dir)?);
         let worker = Arc::new(Worker {
             jobs: self.jobs.clone(),
             storage: storage.clone(),
@@ -71,6 +87,7 @@ impl Standalone {
             scratch_dir,
             credential: Credential::generate(),
             attempts: Attempts::default(),
+            shipped: ShippedFiles::default(),
         });
         let join =
             Join { name: "this process".into(), slots: self.threads as u32, ..Join::default() };
@@ -82,33 +99,72 @@ impl Standalone {
         }));
         tokio::spawn(worker.attend(UnboundedReceiverStream::new(orders), replies));
         let workspace = Workspace { id: board.id.clone(), dir, storage, ledger: None };
-        Driver { jobs: self.jobs, dispatcher, board, workspace }.run(record, Vec::new())
+        workspace.store_shipped(&mut record.spec)?;
+        Driver { jobs: self.jobs, dispatcher, board: board.clone(), workspace }
+            .run(record, Vec::new())?;
+        if to_stdout && board.status.borrow().error.is_none() {
+            print_output(&temporary.join("out"))?;
+        }
+        Ok(())
     }
 }
 
-/// Makes and locks a workspace, and clears away those beside it whose process was killed.
-fn claim(dir: &Path) -> Result<File> {
-    /// A younger one may be about to be locked.
-    const MIN_AGE: Duration = Duration::from_secs(10);
-    durable::create_private_dir(dir)?;
-    let lock = durable::lock_dir(dir)?;
-    for entry in
-        dir.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten()
-    {
-        let name = entry.file_name();
-        let is_ours = name
-            .to_str()
-            .and_then(|it| it.strip_prefix(WORKSPACE_PREFIX))
-            .is_some_and(|id| crate::spec::check_id(id).is_ok());
-        let is_old = || {
-            entry
-                .metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > MIN_AGE))
-        };
-        if is_ours && is_old() && durable::lock_dir(&entry.path()).is_ok() {
-            std::fs::remove_dir_all(entry.path()).ok();
+/// The parts go to stdout, and what was set aside to stderr. A reader that has seen enough is no error.
+fn print_output(dir: &Path) -> Result<()> {
+    let mut names =
+        dir.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
+    names.sort();
+    let printed = names.iter().try_for_each(|name| {
+        let mut file = File::open(dir.join(name))?;
+        if name.as_encoded_bytes().starts_with(b"_") {
+            io::copy(&mut file, &mut io::stderr().lock()).map(drop)
+        } else {
+            io::copy(&mut file, &mut io::stdout().lock()).map(drop)
         }
+    });
+    match printed.and_then(|()| io::Write::flush(&mut io::stdout())) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context(|| "writing to stdout"),
     }
-    Ok(lock)
+}
+
+/// A local workspace, locked while it is in use and removed afterwards.
+struct Claim {
+    dir: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        std::fs::remove_dir_all(&self.dir).ok();
+    }
+}
+
+impl Claim {
+    /// Also clears away the workspaces beside it whose process was killed.
+    fn new(dir: &Path) -> Result<Self> {
+        /// A younger one may be about to be locked.
+        const MIN_AGE: Duration = Duration::from_secs(10);
+        durable::create_private_dir(dir)?;
+        let lock = durable::lock_dir(dir)?;
+        for entry in
+            dir.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten()
+        {
+            let name = entry.file_name();
+            let is_ours = name
+                .to_str()
+                .and_then(|it| it.strip_prefix(WORKSPACE_PREFIX))
+                .is_some_and(|id| crate::spec::check_id(id).is_ok());
+            let is_old = || {
+                entry
+                    .metadata()
+                    .and_then(|it| it.modified())
+                    .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > MIN_AGE))
+            };
+            if is_ours && is_old() && durable::lock_dir(&entry.path()).is_ok() {
+                std::fs::remove_dir_all(entry.path()).ok();
+            }
+        }
+        Ok(Self { dir: dir.into(), _lock: lock })
+    }
 }

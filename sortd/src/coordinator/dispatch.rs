@@ -15,7 +15,8 @@ use crate::scheduler::{
     AttemptId, Effect, Event, Holding, JobKey, NewTask, Outcome, Scheduler, TaskId, WorkerId,
 };
 use crate::wire::{
-    self, AttemptEnded, Buckets, Join, Launch, MapOutput, Split, TaskResult, from_worker, to_worker,
+    self, AttemptEnded, AttemptProgress, Buckets, Join, Launch, MapOutput, Split, TaskResult,
+    from_worker, to_worker,
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -58,7 +59,7 @@ struct State {
     next_key: u64,
     workers: BTreeMap<WorkerId, (Join, UnboundedSender<to_worker::Message>)>,
     jobs: BTreeMap<JobKey, Job>,
-    fractions: BTreeMap<AttemptId, f32>,
+    progress: BTreeMap<AttemptId, AttemptProgress>,
 }
 
 impl Dispatcher {
@@ -69,7 +70,7 @@ impl Dispatcher {
             next_key: 0,
             workers: BTreeMap::new(),
             jobs: BTreeMap::new(),
-            fractions: BTreeMap::new(),
+            progress: BTreeMap::new(),
         }))
     }
 
@@ -114,9 +115,9 @@ impl Dispatcher {
             match message {
                 from_worker::Message::Ended(ended) => state.end_attempt(worker, ended),
                 from_worker::Message::Progress(progress) => {
-                    state.fractions.extend(
-                        progress.fractions.into_iter().map(|(id, part)| (AttemptId(id), part)),
-                    );
+                    state
+                        .progress
+                        .extend(progress.attempts.into_iter().map(|(id, it)| (AttemptId(id), it)));
                 }
                 from_worker::Message::Join(_) => break,
             }
@@ -195,6 +196,10 @@ impl State {
             }
         };
         if let Some((key, task)) = self.scheduler.task_of(attempt) {
+            result
+                .iter()
+                .flat_map(|result| &result.log)
+                .for_each(|line| self.note(key, task, worker, line));
             self.note(
                 key,
                 task,
@@ -274,11 +279,17 @@ impl State {
 
     fn show_progress(&mut self) {
         let mut running: BTreeMap<JobKey, BTreeMap<usize, f32>> = BTreeMap::new();
-        self.fractions.retain(|&attempt, &mut fraction| {
+        self.progress.retain(|&attempt, progress| {
             let Some((key, task)) = self.scheduler.task_of(attempt) else { return false };
             if task.stage + 1 == self.jobs[&key].stages.len() {
                 let furthest = running.entry(key).or_default().entry(task.index).or_default();
-                *furthest = furthest.max(fraction);
+                *furthest = furthest.max(progress.fraction);
+            }
+            if let Some(message) = progress.message.take() {
+                self.jobs[&key]
+                    .board
+                    .status
+                    .send_modify(|status| status.stage.message = Some(message));
             }
             true
         });

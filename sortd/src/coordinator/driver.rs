@@ -65,7 +65,9 @@ impl Driver {
         let mut planner =
             Planner::new(record, inherited, dispatcher, board, self.workspace.clone())?;
         plan(&options, &mut planner)?;
-        self.outlast(|| self.workspace.gather(&planner.files))?;
+        if self.board.status.borrow().output.is_some() {
+            self.outlast(|| self.workspace.gather(&planner.files))?;
+        }
         self.workspace.storage.until(&self.board.cancel).check_cancelled()
     }
 
@@ -86,9 +88,8 @@ impl Driver {
 
     fn conclude(&self, mut status: JobStatus, mut is_recorded: bool) -> Result<()> {
         let Workspace { storage, ledger, .. } = &self.workspace;
-        if status.state() == JobState::Succeeded {
-            let published =
-                self.outlast(|| self.workspace.publish(&storage.locate(&status.output)?));
+        if let (JobState::Succeeded, Some(output)) = (status.state(), &status.output) {
+            let published = self.outlast(|| self.workspace.publish(&storage.locate(output)?));
             storage.check_cancelled()?;
             if published.is_err() {
                 status = ended(status, published);

@@ -41,7 +41,8 @@ impl Ledger {
         self.names(&self.running).await
     }
 
-    pub async fn save_record(&self, record: &JobRecord) -> Result<()> {
+    /// Makes the folders, closed to other users, unless they are there.
+    pub async fn prepare(&self) -> Result<()> {
         if self.client.lookup(&self.finished).await?.is_none() {
             let root = DfsPath::parse(ROOT)?;
             self.client.mkdir_all(&root).await?;
@@ -50,6 +51,10 @@ impl Ledger {
                 .await?;
             self.client.mkdir_all(&self.finished).await?;
         }
+        Ok(())
+    }
+
+    pub async fn save_record(&self, record: &JobRecord) -> Result<()> {
         self.save(&self.workspace(&record.spec.id)?.join("record")?, record).await
     }
 

@@ -62,18 +62,19 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
 }
 
 /// Checks a request against the file system, and changes nothing.
-/// Returns the job's record, and the nearest folder above its output.
+/// Returns the job's record, and the nearest folder above its output, if it has one.
 pub(crate) fn admit(
     mut spec: JobSpec,
     jobs: &Jobs,
     storage: &Storage,
     slots: usize,
-) -> Result<(JobRecord, Location)> {
+) -> Result<(JobRecord, Option<Location>)> {
     spec.check()?;
     jobs.find(&spec.job)?;
-    let output = storage.locate(&spec.output)?;
-    let ancestor = workspace::check_output(storage, &output)?;
+    let output = spec.output.as_ref().map(|output| storage.locate(output)).transpose()?;
+    let ancestor =
+        output.as_ref().map(|output| workspace::check_output(storage, output)).transpose()?;
     let files = input::find_files(storage, &spec.inputs)?;
-    spec.output = output.to_string();
+    spec.output = output.map(|output| output.to_string());
     Ok((JobRecord { spec, submitted_ms: now_ms(), slots: slots.max(1) as u32, files }, ancestor))
 }

@@ -20,7 +20,7 @@ use crate::input::{Share, share_out};
 use crate::job;
 use crate::scheduler::{JobKey, NewTask};
 use crate::storage::Storage;
-use crate::wire::{Buckets, FinishedTask, JobRecord, JobSpec, Launch, StageProgress};
+use crate::wire::{Buckets, FinishedTask, JobRecord, JobSpec, Launch, Split, StageProgress};
 
 /// A restarted coordinator repeats at most this much finished work.
 const SAVE_INTERVAL: Duration = Duration::from_secs(2);
@@ -90,12 +90,29 @@ impl Planner {
         })
     }
 
+    /// The splits of all tasks, in no set order.
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.shares.iter().flat_map(|share| &share.splits)
+    }
+
     pub fn input_bytes(&self) -> u64 {
-        self.shares
-            .iter()
-            .flat_map(|share| &share.splits)
-            .map(|split| split.end - split.start)
-            .sum()
+        self.splits().map(|split| split.end - split.start).sum()
+    }
+
+    /// The number of parts, if the user gave one.
+    pub fn parts(&self) -> Option<u32> {
+        self.spec.parts
+    }
+
+    /// Tells the user something that does not stop the job.
+    pub fn note(&self, text: String) {
+        self.board.note(text.clone());
+        self.board.status.send_modify(|status| status.notes.push(text));
+    }
+
+    /// Runs tasks that read nothing.
+    pub fn generate(&mut self, name: &str, step: &impl Serialize, tasks: u32) -> Result<Stage> {
+        self.reduce(name, step, &[], &vec![0..0; tasks as usize])
     }
 
     /// How many parts an output of this size gets: as the user asked, or else enough to use the cluster.
@@ -220,7 +237,8 @@ impl Planner {
         self.files.extend(result.files.iter().map(|name| (name.clone(), *attempt)));
         self.board.status.send_modify(|status| {
             for (name, amount) in &result.counters {
-                *status.counters.entry(name.clone()).or_default() += amount;
+                let total = status.counters.entry(name.clone()).or_default();
+                *total = total.wrapping_add(*amount);
             }
             let stage = &mut status.stage;
             stage.finished_tasks += 1;

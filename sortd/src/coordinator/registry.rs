@@ -83,11 +83,15 @@ impl Registry {
         {
             return Ok(());
         }
-        let (record, _) = admit(spec, &self.jobs, &self.storage, self.dispatcher.slots())?;
+        let (mut record, _) = admit(spec, &self.jobs, &self.storage, self.dispatcher.slots())?;
         let Some(board) = self.enter(&record)? else { return Ok(()) };
-        if let Err(error) = self.storage.wait(self.ledger.save_record(&record)) {
+        let workspace = self.workspace(&board.id)?;
+        let saved = (self.storage.wait(self.ledger.prepare()))
+            .and_then(|()| workspace.store_shipped(&mut record.spec))
+            .and_then(|()| self.storage.wait(self.ledger.save_record(&record)));
+        if let Err(error) = saved {
             // Should this fail too, the next coordinator clears it away.
-            self.storage.delete_all(&Location::Cluster(self.ledger.workspace(&board.id)?)).ok();
+            workspace.remove().ok();
             self.boards.lock().remove(&board.id);
             return Err(error);
         }
@@ -106,7 +110,7 @@ impl Registry {
             let status = board.status.borrow();
             status.output == *output && !status.is_final()
         };
-        if let Some(rival) = boards.values().find(writes_there) {
+        if let Some((rival, output)) = boards.values().find(writes_there).zip(output.as_ref()) {
             bail!(AlreadyExists, "Output directory {output} is being written by {}", rival.id);
         }
         if boards.len() >= MAX_RUNNING_JOBS {
@@ -126,12 +130,7 @@ impl Registry {
         board: Arc<Board>,
         work: impl FnOnce(&Driver) -> Result<()> + Send + 'static,
     ) -> Result<()> {
-        let workspace = Workspace {
-            id: board.id.clone(),
-            dir: Location::Cluster(self.ledger.workspace(&board.id)?),
-            storage: self.storage.clone(),
-            ledger: Some(self.ledger.clone()),
-        };
+        let workspace = self.workspace(&board.id)?;
         let driver = Driver {
             jobs: self.jobs.clone(),
             dispatcher: self.dispatcher.clone(),
@@ -150,6 +149,16 @@ impl Registry {
             }
         });
         Ok(())
+    }
+
+    fn workspace(&self, id: &str) -> Result<Workspace> {
+        let dir = Location::Cluster(self.ledger.workspace(id)?);
+        Ok(Workspace {
+            id: id.into(),
+            dir,
+            storage: self.storage.clone(),
+            ledger: Some(self.ledger.clone()),
+        })
     }
 
     pub async fn join_drivers(&self) {

@@ -6,7 +6,8 @@ use dfs_proto::{ErrorKind, Result, bail};
 
 use super::ledger::Ledger;
 use crate::storage::{Location, Storage};
-use crate::wire::FinishedTask;
+use crate::wire::shipped_file::Source;
+use crate::wire::{FinishedTask, JobSpec};
 use crate::worker::attempt_file;
 
 #[derive(Clone)]
@@ -25,6 +26,20 @@ impl Workspace {
 
     fn result_dir(&self) -> Result<Location> {
         self.dir.join("result")
+    }
+
+    /// Stores the content of the files that came with a job, and leaves their locations in its spec.
+    pub fn store_shipped(&self, spec: &mut JobSpec) -> Result<()> {
+        for (index, file) in spec.files.iter_mut().enumerate() {
+            let Some(Source::Content(content)) = &file.source else { continue };
+            let location = self.dir.join(&format!("shipped-{index}"))?;
+            self.storage.mkdir_all(&self.dir)?;
+            let mut sink = self.storage.create(&location, None)?;
+            sink.send(content.clone())?;
+            sink.close()?;
+            file.source = Some(Source::Location(location.to_string()));
+        }
+        Ok(())
     }
 
     pub fn prepare(&self) -> Result<()> {
@@ -53,7 +68,7 @@ impl Workspace {
                 outcome => outcome?,
             }
         }
-        self.storage.create(&result.join("_SUCCESS")?, None)?.close()
+        self.storage.create(&result.join("_SUCCESS")?, None)?.close().map(drop)
     }
 
     /// Safe to repeat: once `result` is gone and the output is there, it has been done.

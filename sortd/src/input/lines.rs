@@ -1,10 +1,12 @@
 //! Reads the lines of a split, many at a time.
 
 use std::fmt::Display;
+use std::rc::Rc;
 
 use dfs_proto::limits::MAX_LINE_BYTES;
 use dfs_proto::{Error, Result, error};
 
+use super::packing::{Unpacked, line_number};
 use crate::storage::Source;
 
 /// Small enough to stay in the processor's cache between the read and its use.
@@ -13,99 +15,111 @@ const READ_BYTES: u64 = 256 << 10;
 const TAIL_BYTES: u64 = 512;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
-/// The lines of one file.
+/// The lines of one file. Offsets count bytes of its text, after any unpacking.
 pub struct Lines {
-    source: Source,
+    origin: Origin,
+    /// Present unless the file is plain, and can be read at any offset.
+    unpacked: Option<Unpacked>,
     buffer: Vec<u8>,
     /// The part of `buffer` that is read and not yet handed out.
     head: usize,
     tail: usize,
-    /// The file offset of `buffer[tail]`.
+    /// The offset of `buffer[tail]`.
     offset: u64,
     end: u64,
     /// The line in progress at the start belongs to the split before.
     skipping: bool,
     done: bool,
-    /// Bytes read within the split, and those of them that came from this node.
-    pub(crate) read_bytes: u64,
-    pub(crate) local_bytes: u64,
 }
 
+/// The file that some lines came from.
+#[derive(Clone)]
+pub struct Origin(pub(crate) Rc<Source>);
+
 /// Whole lines, each ending in LF.
+#[derive(Clone, Copy)]
 pub struct Chunk<'a> {
     pub bytes: &'a [u8],
-    offset: u64,
-    source: &'a Source,
+    pub offset: u64,
+    pub origin: &'a Origin,
 }
 
 impl Lines {
-    pub(crate) fn new(source: Source) -> Self {
-        let buffer = Vec::new();
-        Self {
-            source,
-            buffer,
+    pub(crate) fn open(source: Source) -> Result<Self> {
+        let origin = Origin(Rc::new(source));
+        let unpacked = Some(Unpacked::open(&origin.0)?).filter(|file| !file.is_plain);
+        Ok(Self {
+            origin,
+            unpacked,
+            buffer: Vec::new(),
             head: 0,
             tail: 0,
             offset: 0,
             end: 0,
             skipping: false,
             done: true,
-            read_bytes: 0,
-            local_bytes: 0,
-        }
+        })
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// If not, every line counts as starting at 0.
+    pub fn is_splittable(&self) -> bool {
+        self.unpacked.is_none()
     }
 
     /// Turns to the lines that start after `start` and no later than `end`, and the first if `start` is 0.
-    pub fn select(&mut self, start: u64, end: u64) {
-        (self.head, self.tail, self.offset, self.end) = (0, 0, start, end);
+    pub fn select(&mut self, start: u64, mut end: u64) -> Result<()> {
         (self.skipping, self.done) = (start > 0, false);
+        if let Some(unpacked) = &mut self.unpacked {
+            if start == 0 {
+                *unpacked = Unpacked::open(&self.origin.0)?;
+            }
+            (self.done, end) = (start > 0, u64::MAX);
+        }
+        (self.head, self.tail, self.offset, self.end) = (0, 0, start, end);
+        Ok(())
     }
 
     pub fn next_chunk(&mut self) -> Result<Option<Chunk<'_>>> {
         while !self.done {
             let fresh = self.fill()?;
-            let origin = self.offset - self.tail as u64;
-            if self.offset == self.source.file.length {
-                self.done = true;
-                if self.buffer[..self.tail].last().is_some_and(|&last| last != b'\n') {
-                    self.buffer[self.tail] = b'\n';
-                    self.tail += 1;
-                }
+            let base = self.offset - self.tail as u64;
+            let is_only_mark = base == 0 && self.buffer[..self.tail] == *BYTE_ORDER_MARK;
+            if self.done
+                && !is_only_mark
+                && self.buffer[..self.tail].last().is_some_and(|&last| last != b'\n')
+            {
+                self.buffer[self.tail] = b'\n';
+                self.tail += 1;
             }
             let first_end =
                 memchr::memchr(b'\n', &self.buffer[fresh..self.tail]).map(|at| fresh + at);
             if self.skipping {
                 self.head = first_end.map_or(self.tail, |end| end + 1);
                 self.skipping = first_end.is_none();
-                if origin + (self.head + usize::from(self.skipping)) as u64 > self.end {
+                if base + (self.head + usize::from(self.skipping)) as u64 > self.end {
                     self.done = true;
                     break;
                 }
             } else if first_end.unwrap_or(self.tail) > MAX_LINE_BYTES {
                 let limit = MAX_LINE_BYTES >> 20;
-                return Err(reject(
-                    &self.source,
-                    origin,
-                    format!("it is longer than the limit of {limit} MiB"),
-                ));
-            }
-            if origin == 0
-                && self.head == 0
-                && first_end.is_some()
-                && self.buffer.starts_with(BYTE_ORDER_MARK)
-            {
-                // A file with nothing but the mark has no line.
-                let is_all = self.source.file.length == BYTE_ORDER_MARK.len() as u64;
-                self.head = if is_all { self.tail } else { BYTE_ORDER_MARK.len() };
+                return Err(self
+                    .origin
+                    .reject(base, format!("it is longer than the limit of {limit} MiB")));
+            } else if base == 0 && first_end.is_some() && self.buffer.starts_with(BYTE_ORDER_MARK) {
+                self.head = BYTE_ORDER_MARK.len();
             }
             let start = self.head;
-            self.head = self.last_line_end(fresh, origin).unwrap_or(start);
+            self.head = self.last_line_end(fresh, base).unwrap_or(start);
             if self.head > start {
                 let bytes = &self.buffer[start..self.head];
                 return Ok(Some(Chunk {
                     bytes,
-                    offset: origin + start as u64,
-                    source: &self.source,
+                    offset: base + start as u64,
+                    origin: &self.origin,
                 }));
             }
         }
@@ -118,31 +132,35 @@ impl Lines {
             self.buffer.copy_within(self.head..self.tail, 0);
             (self.head, self.tail) = (0, self.tail - self.head);
         }
-        let within = self.offset < self.end;
-        let until = match within {
-            true => self.end.min((self.offset + 1).next_multiple_of(READ_BYTES)),
-            false => self.offset + (self.offset - self.end).clamp(TAIL_BYTES, READ_BYTES),
+        let length = self.origin.0.file.length;
+        let until = match self.offset < self.end {
+            _ if self.unpacked.is_some() => self.offset + (self.offset + length).min(READ_BYTES),
+            true => self.end.min((self.offset + 1).next_multiple_of(READ_BYTES)).min(length),
+            false => {
+                length.min(self.offset + (self.offset - self.end).clamp(TAIL_BYTES, READ_BYTES))
+            }
         };
-        let bytes = until.min(self.source.file.length) - self.offset;
-        let fresh = self.tail;
-        self.tail += bytes as usize;
-        if self.buffer.len() <= self.tail {
-            self.buffer.resize(self.tail + 1, 0);
+        let (fresh, mut bytes) = (self.tail, (until - self.offset) as usize);
+        if self.buffer.len() <= fresh + bytes {
+            self.buffer.resize(fresh + bytes + 1, 0);
         }
-        let local_bytes =
-            self.source.read_exact_at(self.offset, &mut self.buffer[fresh..self.tail])?;
-        self.offset += bytes;
-        if within {
-            self.read_bytes += bytes;
-            self.local_bytes += local_bytes;
+        let room = &mut self.buffer[fresh..fresh + bytes];
+        if let Some(unpacked) = &mut self.unpacked {
+            bytes = unpacked.read(room)?;
+            self.done = bytes < room.len();
+        } else {
+            self.origin.0.read_exact_at(self.offset, room)?;
+            self.done = until == length;
         }
+        self.tail += bytes;
+        self.offset += bytes as u64;
         Ok(fresh)
     }
 
     /// The end of the last whole line in the buffer that belongs to the split.
-    fn last_line_end(&mut self, fresh: usize, origin: u64) -> Option<usize> {
+    fn last_line_end(&mut self, fresh: usize, base: u64) -> Option<usize> {
         let fresh = fresh.max(self.head);
-        let end = (self.end.saturating_sub(origin) as usize).clamp(fresh, self.tail);
+        let end = (self.end.saturating_sub(base) as usize).clamp(fresh, self.tail);
         if let Some(at) = memchr::memchr(b'\n', &self.buffer[end..self.tail]) {
             self.done = true;
             return Some(end + at + 1);
@@ -151,40 +169,49 @@ impl Lines {
     }
 }
 
+impl Origin {
+    pub fn name(&self) -> &str {
+        &self.0.file.location
+    }
+
+    /// The error for the line at this offset, with its file and line number.
+    pub fn reject(&self, offset: u64, why: impl Display) -> Error {
+        match line_number(&self.0, offset) {
+            Ok(line) => error!(InvalidInput, "{} line {line}: {why}", self.name()),
+            Err(error) => error,
+        }
+    }
+}
+
 impl<'a> Chunk<'a> {
     /// Each line without its LF or CRLF.
+    #[inline]
     pub fn lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let (bytes, mut start) = (self.bytes, 0);
-        memchr::memchr_iter(b'\n', bytes).map(move |end| {
-            let line = &bytes[std::mem::replace(&mut start, end + 1)..end];
-            line.strip_suffix(b"\r").unwrap_or(line)
-        })
+        split_lines(self.bytes)
     }
 
-    /// The error for one of this chunk's lines, with its file and line number.
-    pub fn reject(&self, line: &[u8], why: impl Display) -> Error {
-        let within = line.as_ptr().addr() - self.bytes.as_ptr().addr();
-        reject(self.source, self.offset + within as u64, why)
+    /// Where one of this chunk's lines starts.
+    #[inline]
+    pub fn offset_of(&self, line: &[u8]) -> u64 {
+        self.offset + (line.as_ptr().addr() - self.bytes.as_ptr().addr()) as u64
+    }
+
+    /// The lines before an offset at which one starts, and the rest.
+    pub fn split_at(self, offset: u64) -> (Self, Self) {
+        let at = offset.saturating_sub(self.offset).min(self.bytes.len() as u64);
+        let (before, rest) = self.bytes.split_at(at as usize);
+        (Self { bytes: before, ..self }, Self { bytes: rest, offset: self.offset + at, ..self })
     }
 }
 
-fn reject(source: &Source, offset: u64, why: impl Display) -> Error {
-    match line_number(source, offset) {
-        Ok(line) => error!(InvalidInput, "{} line {line}: {why}", source.file.location),
-        Err(error) => error,
-    }
-}
-
-/// Only an error needs it, so no task counts lines as it goes.
-fn line_number(source: &Source, offset: u64) -> Result<usize> {
-    let mut buffer = vec![0; READ_BYTES.min(offset) as usize];
-    let mut number = 1;
-    for start in (0..offset).step_by(READ_BYTES as usize) {
-        let piece = &mut buffer[..READ_BYTES.min(offset - start) as usize];
-        source.read_exact_at(start, piece)?;
-        number += memchr::memchr_iter(b'\n', piece).count();
-    }
-    Ok(number)
+/// The lines that end in LF, each without its LF or CRLF.
+#[inline]
+pub(crate) fn split_lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', bytes).map(move |end| {
+        let line = &bytes[std::mem::replace(&mut start, end + 1)..end];
+        line.strip_suffix(b"\r").unwrap_or(line)
+    })
 }
 
 #[cfg(test)]
@@ -201,11 +228,12 @@ mod tests {
         std::fs::write(&file, content).unwrap();
         let (location, length) = (format!("file:{}", file.path().display()), content.len() as u64);
         let mut lines =
-            Lines::new(storage.open(&InputFile { location, length, inode: None }).unwrap());
+            Lines::open(storage.open(&InputFile { location, length, inode: None }).unwrap())
+                .unwrap();
         let read = |cuts: &Vec<u64>| {
             let (mut found, mut start) = (Vec::new(), 0);
             for &end in cuts.iter().chain([&length]) {
-                lines.select(std::mem::replace(&mut start, end), end);
+                lines.select(std::mem::replace(&mut start, end), end)?;
                 while let Some(chunk) = lines.next_chunk()? {
                     found.extend(chunk.lines().map(<[u8]>::to_vec));
                 }
@@ -222,6 +250,8 @@ mod tests {
             ("\n\na\n", &["", "", "a"]),
             ("\u{feff}one", &["one"]),
             ("\u{feff}", &[]),
+            ("b\r\ra", &["b", "", "a"]),
+            ("b\rc\na", &["b\rc", "a"]),
         ] {
             let length = content.len() as u64;
             let pairs = (1..length).flat_map(|a| (a + 1..length).map(move |b| vec![a, b]));

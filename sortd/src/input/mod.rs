@@ -1,13 +1,15 @@
 //! The input layer that every job shares: which files, which task reads what, and their lines.
 
 mod lines;
+mod packing;
 mod splits;
 
 use dfs_proto::{Result, bail};
 
 use crate::storage::Storage;
 use crate::wire::PlacedFile;
-pub use lines::{Chunk, Lines};
+pub(crate) use lines::split_lines;
+pub use lines::{Chunk, Lines, Origin};
 pub(crate) use splits::{Share, share_out};
 
 /// The files of all the inputs, each once, in name order.

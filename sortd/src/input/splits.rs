@@ -1,5 +1,8 @@
 //! Cuts the input into tasks, each of which can be read on one node.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+
 use dfs_proto::NodeId;
 use dfs_proto::limits::MIB;
 
@@ -12,12 +15,31 @@ const MAX_TASK_BYTES: u64 = 128 * MIB;
 /// Opening a file costs about as much as reading this many bytes.
 const OPEN_BYTES: u64 = 32 << 10;
 
-/// A run of consecutive input, and the nodes that hold all of it.
+/// One task's input, in order, and the nodes that hold all of it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Share {
     pub splits: Vec<Split>,
     pub nodes: Vec<NodeId>,
     cost_bytes: u64,
+}
+
+impl Split {
+    /// Its place in the whole input.
+    pub fn positions(&self) -> Range<u64> {
+        self.position..self.position + (self.end - self.start)
+    }
+
+    /// Where its windows start, if each `stride_bytes` of the whole input has one of `window_bytes`.
+    /// Each is at a random place in its stretch, so that input with a rhythm of its own fools no sampler.
+    pub fn windows(&self, stride_bytes: u64, window_bytes: u64) -> impl Iterator<Item = u64> {
+        let (positions, leeway) = (self.positions(), stride_bytes.saturating_sub(window_bytes));
+        (positions.start / stride_bytes..positions.end.div_ceil(stride_bytes))
+            .map(move |stretch| {
+                stretch * stride_bytes + fastrand::Rng::with_seed(stretch).u64(..=leeway)
+            })
+            .filter(move |position| positions.contains(position))
+            .map(|position| position - self.position + self.start)
+    }
 }
 
 impl Share {
@@ -32,7 +54,9 @@ impl Share {
         self.nodes = common;
         self.cost_bytes += bytes;
         match self.splits.last_mut() {
-            Some(last) if split.start > 0 => last.end = split.end,
+            Some(last) if split.start > 0 && last.positions().end == split.position => {
+                last.end = split.end
+            }
             _ => {
                 self.splits.push(split.clone());
                 self.cost_bytes += OPEN_BYTES;
@@ -47,6 +71,8 @@ pub(crate) fn share_out(files: &[PlacedFile], slots: u32) -> Vec<Share> {
     let task_bytes =
         (total_bytes / u64::from(slots) / TASKS_PER_SLOT).clamp(MIN_TASK_BYTES, MAX_TASK_BYTES);
     let mut shares: Vec<Share> = Vec::new();
+    // The share that took the last split, and for each node the last share that it holds.
+    let (mut latest, mut open): (Option<usize>, BTreeMap<NodeId, usize>) = Default::default();
     let mut position = 0;
     for PlacedFile { file, blocks } in files {
         let rest = PlacedBlock { end: file.length, nodes: Vec::new() };
@@ -57,17 +83,21 @@ pub(crate) fn share_out(files: &[PlacedFile], slots: u32) -> Vec<Share> {
                 let even_bytes = left_bytes.div_ceil(left_bytes.div_ceil(task_bytes));
                 let end = block.end.min(start + even_bytes.next_multiple_of(4096));
                 let split = Split { file: file.clone(), start, end, position: position + start };
-                if !shares
-                    .last_mut()
-                    .is_some_and(|share| share.try_add(&split, &block.nodes, task_bytes))
-                {
+                let mut candidates = latest
+                    .into_iter()
+                    .chain(block.nodes.iter().filter_map(|node| open.get(node).copied()));
+                let taker = candidates
+                    .find(|&share| shares[share].try_add(&split, &block.nodes, task_bytes));
+                latest = taker.or_else(|| {
                     let cost_bytes = end - start + OPEN_BYTES;
+                    open.extend(block.nodes.iter().map(|&node| (node, shares.len())));
                     shares.push(Share {
                         splits: vec![split],
                         nodes: block.nodes.clone(),
                         cost_bytes,
                     });
-                }
+                    Some(shares.len() - 1)
+                });
                 start = end;
             }
         }
@@ -82,7 +112,7 @@ mod tests {
     use crate::wire::InputFile;
 
     #[test]
-    fn the_shares_cover_the_input_in_order_and_each_lies_on_its_nodes() {
+    fn the_shares_cover_the_input_once_and_each_lies_on_its_nodes() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
             let files: Vec<_> = (0..random.usize(..6))
@@ -102,12 +132,14 @@ mod tests {
                     }
                 })
                 .collect();
-            let mut position = 0;
+            let mut covered = Vec::new();
             for share in share_out(&files, 3) {
-                assert!(!share.nodes.is_empty());
+                assert!(
+                    !share.nodes.is_empty()
+                        && share.splits.is_sorted_by_key(|split| split.position)
+                );
                 for split in &share.splits {
-                    assert_eq!(split.position, position);
-                    position += split.end - split.start;
+                    covered.push(split.positions());
                     let mut start = 0;
                     for block in &files[split.file.location.parse::<usize>().unwrap()].blocks {
                         let overlaps = start < split.end && split.start < block.end;
@@ -118,7 +150,20 @@ mod tests {
                     }
                 }
             }
-            assert_eq!(position, files.iter().map(|placed| placed.file.length).sum::<u64>());
+            covered.sort_by_key(|positions| positions.start);
+            let end =
+                covered.iter().try_fold(0, |end, next| (next.start == end).then_some(next.end));
+            assert_eq!(end, Some(files.iter().map(|placed| placed.file.length).sum()));
         }
+    }
+
+    #[test]
+    fn small_files_on_scattered_nodes_make_few_tasks() {
+        let file = |index: u64| PlacedFile {
+            file: InputFile { location: index.to_string(), length: 100, inode: None },
+            blocks: vec![PlacedBlock { end: 100, nodes: vec![NodeId(index % 6)] }],
+        };
+        let shares = share_out(&(0..5000).map(file).collect::<Vec<_>>(), 6);
+        assert!(shares.len() <= 60, "{}", shares.len());
     }
 }

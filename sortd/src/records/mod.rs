@@ -2,15 +2,18 @@
 //!
 //! Keys compare as bytes, and equal keys keep the order of the input.
 
+pub(crate) mod classify;
 mod merge;
 mod order;
 pub(crate) mod radix;
+mod ranges;
 mod writer;
 
 pub use order::Sorter;
+pub use ranges::{Ranges, Router, Samples, cut_evenly};
 pub use writer::RecordWriter;
 
-use crate::shuffle::Label;
+use crate::shuffle::{Label, Piece};
 
 /// The label of a segment of records.
 pub const RECORDS: Label = [0, 0];
@@ -86,6 +89,14 @@ impl<'a> Record<'a> {
             (record, bytes) = Self::split_first(bytes)?;
             Some(record)
         })
+    }
+}
+
+impl<'a> Piece<'a> {
+    /// What a [`RecordWriter`] put in this piece of a bucket, in the order of the input.
+    #[inline]
+    pub fn records(&self) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        self.slices.iter().flat_map(|slice| Record::all(slice.bytes))
     }
 }
 

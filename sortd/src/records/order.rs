@@ -31,6 +31,12 @@ impl<'a> Sorter<'a> {
         Self { task, descending, runs: None, items: Vec::new(), spare: Vec::new() }
     }
 
+    /// How many records it sorts without the disk.
+    #[inline]
+    pub fn capacity(&self) -> usize {
+        (self.task.memory_bytes() / 2 / (size_of::<Record>() + 2 * size_of::<Item>())).max(2)
+    }
+
     /// Takes more of a bucket's records. With its last, it gives all of them to `emit`, in order.
     pub fn sort<'r>(
         &mut self,
@@ -38,12 +44,11 @@ impl<'a> Sorter<'a> {
         is_last: bool,
         mut emit: impl FnMut(Record) -> Result<()>,
     ) -> Result<()> {
-        let most =
-            (self.task.memory_bytes() / 2 / (size_of::<Record>() + 2 * size_of::<Item>())).max(2);
+        let most = self.capacity();
         let mut held = Vec::with_capacity(self.items.len());
         records.into_iter().try_for_each(|record| {
             held.push(record);
-            if held.len() < most { Ok(()) } else { self.spill(&mut held) }
+            if held.len() <= most { Ok(()) } else { self.spill(&mut held) }
         })?;
         if is_last && self.runs.is_none() {
             self.order(&held);

@@ -22,7 +22,8 @@ const SILENCE: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 64 << 10;
 
 /// One segment of a stage that the task reads.
-pub(super) struct Origin {
+pub(super) struct Segment {
+    pub stage: u32,
     pub worker: u64,
     attempt: u64,
     segment: u32,
@@ -35,12 +36,13 @@ pub(super) struct Fetcher<'a> {
     buffer: Buffer<u8>,
 }
 
-/// The segments that a task reads, in order.
-pub(super) fn origins(task: &Task) -> Vec<Origin> {
+/// The segments that a task reads.
+pub(super) fn segments_of(task: &Task) -> Vec<Segment> {
     let segments = task.launch.sources.iter().flat_map(|source| {
         let local = task.worker.attempts.output(source.attempt).ok();
-        let (worker, attempt) = (source.worker, source.attempt);
-        (0..source.segments).map(move |segment| Origin {
+        let (stage, worker, attempt) = (source.stage, source.worker, source.attempt);
+        (0..source.segments).map(move |segment| Segment {
+            stage,
             worker,
             attempt,
             segment,
@@ -56,7 +58,10 @@ impl<'a> Fetcher<'a> {
     }
 
     /// The bytes of each range. What lies in this worker's memory is not copied.
-    pub fn fetch<'b>(&'b mut self, wanted: &[(&'b Origin, Range<usize>)]) -> Result<Vec<&'b [u8]>> {
+    pub fn fetch<'b>(
+        &'b mut self,
+        wanted: &[(&'b Segment, Range<usize>)],
+    ) -> Result<Vec<&'b [u8]>> {
         let task = self.task;
         let mut views: Vec<&[u8]> = vec![&[]; wanted.len()];
         let mut on_disk = Vec::new();
@@ -64,7 +69,7 @@ impl<'a> Fetcher<'a> {
         let mut copied_bytes = 0;
         for (index, (origin, range)) in wanted.iter().enumerate().filter(|(_, it)| !it.1.is_empty())
         {
-            let Origin { worker, attempt, segment, ref local } = **origin;
+            let Segment { worker, attempt, segment, ref local, .. } = **origin;
             let extent =
                 Extent { attempt, segment, start: range.start as u64, end: range.end as u64 };
             match local

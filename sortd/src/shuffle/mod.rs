@@ -1,8 +1,8 @@
 //! Carries bytes from the tasks of one stage to those of a later one.
 //!
 //! A task writes *segments*. Each holds one *slice* for every *bucket*, and a later task reads a range
-//! of buckets from all segments, in the order of the tasks and of their writes. A segment is a label,
-//! then one index entry a bucket, then the slices. It has that form in memory and on disk.
+//! of buckets from all segments, in the order of the input that they were made from. A segment is a
+//! header, then one index entry a bucket, then the slices. It has that form in memory and on disk.
 
 mod fetch;
 mod read;
@@ -24,7 +24,15 @@ pub(crate) use write::Output;
 /// Sixteen bytes with which a job says how a segment's slices are to be read.
 pub type Label = [u64; 2];
 
-const LABEL_BYTES: usize = size_of::<Label>();
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Header {
+    pub label: Label,
+    /// Where the run of input that the task was reading begins.
+    pub position: u64,
+}
+
+const HEADER_BYTES: usize = size_of::<Header>();
 
 /// Where a bucket's slice lies in its segment.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -36,12 +44,12 @@ struct Entry {
 }
 
 fn entry_offset(bucket: usize) -> usize {
-    LABEL_BYTES + bucket * size_of::<Entry>()
+    HEADER_BYTES + bucket * size_of::<Entry>()
 }
 
-/// Covers the label and the bucket too, so that a damaged or zeroed index cannot pass.
-fn seal(label_crc: u32, bucket: usize, slice: &[u8]) -> u32 {
-    crc32c(slice) ^ label_crc ^ !(bucket as u32)
+/// Covers the header and the bucket too, so that a damaged or zeroed index cannot pass.
+fn seal(header_crc: u32, bucket: usize, slice: &[u8]) -> u32 {
+    crc32c(slice) ^ header_crc ^ !(bucket as u32)
 }
 
 fn send(stream: &mut impl Write, message: &impl Message) -> Result<()> {

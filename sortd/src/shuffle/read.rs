@@ -5,8 +5,8 @@ use std::ops::Range;
 use dfs_proto::checksum::crc32c;
 use dfs_proto::{Result, error};
 
-use super::fetch::{Fetcher, Origin, origins};
-use super::{Entry, LABEL_BYTES, Label, entry_offset, seal};
+use super::fetch::{Fetcher, Segment, segments_of};
+use super::{Entry, HEADER_BYTES, Header, Label, entry_offset, seal};
 use crate::Task;
 
 /// A batch stays in the processor's cache, unless that would make the reads from each segment tiny.
@@ -28,10 +28,10 @@ pub struct Piece<'a> {
     pub is_last: bool,
 }
 
-/// The labels of all segments, and their entries for some buckets.
+/// The entries of all segments, for some buckets.
 struct Index {
     buckets: Range<usize>,
-    labels: Vec<(Label, u32)>,
+
     entries: Vec<Entry>,
 }
 
@@ -39,16 +39,14 @@ impl Index {
     fn load(
         task: &Task,
         fetcher: &mut Fetcher,
-        origins: &[Origin],
+        origins: &[Segment],
         buckets: Range<usize>,
     ) -> Result<Self> {
         let range = entry_offset(buckets.start)..entry_offset(buckets.end);
-        let wanted: Vec<_> =
-            origins.iter().flat_map(|it| [(it, 0..LABEL_BYTES), (it, range.clone())]).collect();
-        let mut index = Self { buckets, labels: Vec::new(), entries: Vec::new() };
-        for (views, origin) in fetcher.fetch(&wanted)?.chunks_exact(2).zip(origins) {
-            index.labels.push((bytemuck::pod_read_unaligned(views[0]), crc32c(views[0])));
-            let entries: Vec<Entry> = bytemuck::pod_collect_to_vec(views[1]);
+        let wanted: Vec<_> = origins.iter().map(|it| (it, range.clone())).collect();
+        let mut index = Self { buckets, entries: Vec::new() };
+        for (view, origin) in fetcher.fetch(&wanted)?.into_iter().zip(origins) {
+            let entries: Vec<Entry> = bytemuck::pod_collect_to_vec(view);
             let is_tiled = entries.iter().all(|it| it.start <= it.end)
                 && entries.windows(2).all(|pair| pair[0].end == pair[1].start);
             if !is_tiled {
@@ -71,7 +69,7 @@ impl Index {
 
     /// Cuts the work into ranges of buckets and of segments: whole buckets where they fit.
     fn batches(&self, max_bytes: usize) -> Vec<(Range<usize>, Range<usize>)> {
-        let segments = 0..self.labels.len();
+        let segments = 0..self.entries.len() / self.buckets.len();
         let slice_bytes = |segment, bucket| self.extent(segment, &(bucket..bucket + 1)).len();
         let bucket_bytes =
             |bucket| segments.clone().map(|segment| slice_bytes(segment, bucket)).sum();
@@ -110,10 +108,21 @@ fn group(
     runs
 }
 
+fn in_order(origins: Vec<Segment>, fetcher: &mut Fetcher) -> Result<(Vec<Segment>, Vec<Header>)> {
+    let wanted: Vec<_> = origins.iter().map(|origin| (origin, 0..HEADER_BYTES)).collect();
+    let headers: Vec<Header> =
+        fetcher.fetch(&wanted)?.into_iter().map(bytemuck::pod_read_unaligned).collect();
+    let mut segments: Vec<_> = origins.into_iter().zip(headers).collect();
+    segments.sort_by_key(|(origin, header)| (origin.stage, header.position));
+    Ok(segments.into_iter().unzip())
+}
+
 pub(crate) fn read_buckets(task: &Task, mut visit: impl FnMut(Piece) -> Result<()>) -> Result<()> {
     let all = task.launch.buckets.start as usize..task.launch.buckets.end as usize;
-    let origins = origins(task);
     let mut fetcher = Fetcher::new(task);
+    let (origins, headers) = in_order(segments_of(task), &mut fetcher)?;
+    let header_crcs: Vec<_> =
+        headers.iter().map(|header| crc32c(bytemuck::bytes_of(header))).collect();
     let buckets_at_once =
         (task.memory_bytes() / 8 / size_of::<Entry>() / origins.len().max(1)).max(1);
     for start in all.clone().step_by(buckets_at_once) {
@@ -128,11 +137,10 @@ pub(crate) fn read_buckets(task: &Task, mut visit: impl FnMut(Piece) -> Result<(
             for bucket in buckets.clone() {
                 slices.clear();
                 for (segment, view) in segments.clone().zip(&mut views) {
-                    let (entry, (label, label_crc)) =
-                        (index.entry(segment, bucket), index.labels[segment]);
+                    let (entry, label) = (index.entry(segment, bucket), headers[segment].label);
                     let bytes;
                     (bytes, *view) = view.split_at((entry.end - entry.start) as usize);
-                    if seal(label_crc, bucket, bytes) != entry.seal {
+                    if seal(header_crcs[segment], bucket, bytes) != entry.seal {
                         let damaged = error!(Corrupt, "shuffle data does not match its checksum");
                         return task.blame(origins[segment].worker, Err(damaged));
                     }

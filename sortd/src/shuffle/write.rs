@@ -8,7 +8,7 @@ use std::path::Path;
 use dfs_proto::checksum::crc32c;
 use dfs_proto::{Context, Result, error};
 
-use super::{Entry, LABEL_BYTES, Label, entry_offset, seal};
+use super::{Entry, HEADER_BYTES, Header, entry_offset, seal};
 use crate::memory::{Buffer, Claim, HUGE_PAGE_BYTES, MAPPED_FROM_BYTES};
 use crate::wire::Extent;
 
@@ -62,7 +62,7 @@ impl Output {
     pub fn write_segment(
         &mut self,
         scratch_dir: &Path,
-        label: Label,
+        header: Header,
         sizes: &[u32],
         fill: impl FnOnce(&mut [u8], &mut [u32]),
     ) -> Result<()> {
@@ -75,11 +75,11 @@ impl Output {
             entry_offset(sizes.len()) + sizes.iter().map(|&size| size as usize).sum::<usize>();
         let segment = if let Some(offset) = self.make_room(bytes) {
             let slab = self.slabs.len() - 1;
-            assemble(&mut self.slabs[slab][offset..offset + bytes], label, sizes, fill);
+            assemble(&mut self.slabs[slab][offset..offset + bytes], header, sizes, fill);
             Segment { slab: Some(slab), offset: offset as u64, bytes: bytes as u64 }
         } else {
             let segment = self.spare.room(bytes, 0);
-            assemble(segment, label, sizes, fill);
+            assemble(segment, header, sizes, fill);
             let spilling = || format!("spilling to {}", scratch_dir.display());
             let file = match &self.spill {
                 Some(file) => file,
@@ -135,7 +135,7 @@ impl Output {
 
 fn assemble(
     segment: &mut [u8],
-    label: Label,
+    header: Header,
     sizes: &[u32],
     fill: impl FnOnce(&mut [u8], &mut [u32]),
 ) {
@@ -144,12 +144,12 @@ fn assemble(
     fill(slices, &mut starts().collect::<Vec<_>>());
 
     let head_bytes = head.len() as u32;
-    let (label_bytes, index) = head.split_at_mut(LABEL_BYTES);
-    label_bytes.copy_from_slice(bytemuck::bytes_of(&label));
-    let label_crc = crc32c(label_bytes);
+    let (header_bytes, index) = head.split_at_mut(HEADER_BYTES);
+    header_bytes.copy_from_slice(bytemuck::bytes_of(&header));
+    let header_crc = crc32c(header_bytes);
     let entries = index.chunks_exact_mut(size_of::<Entry>());
     for (bucket, ((start, size), bytes)) in starts().zip(sizes).zip(entries).enumerate() {
-        let seal = seal(label_crc, bucket, &slices[start as usize..(start + size) as usize]);
+        let seal = seal(header_crc, bucket, &slices[start as usize..(start + size) as usize]);
         let entry = Entry { start: head_bytes + start, end: head_bytes + start + size, seal };
         bytes.copy_from_slice(bytemuck::bytes_of(&entry));
     }

@@ -1,5 +1,6 @@
 //! A job's files on the local disk: finding inputs, and writing and publishing output durably.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::num::NonZeroU64;
@@ -9,9 +10,10 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use dfs_client::glob;
 use dfs_proto::{Context, Result, bail, durable, error};
+use parking_lot::Mutex;
 use rustix::fs::{Advice, CWD, RenameFlags};
 
-use super::{is_hidden, is_hidden_match};
+use super::{STANDARD_STREAM, is_hidden, is_hidden_match};
 use crate::wire::{InputFile, PlacedFile};
 
 struct LocalTree;
@@ -33,7 +35,44 @@ fn names(dir: &Path) -> Result<Vec<String>> {
     entries.collect()
 }
 
-pub(super) async fn find(pattern: &str) -> Result<Option<Vec<PlacedFile>>> {
+/// Copies of the inputs that can be read only once, such as stdin and named pipes.
+#[derive(Default)]
+pub(super) struct Spools(Mutex<BTreeMap<String, File>>);
+
+impl Spools {
+    async fn add(&self, path: &str) -> Result<PlacedFile> {
+        let location = format!("file:{path}");
+        if !self.0.lock().contains_key(path) {
+            let source = path.to_owned();
+            let copy = tokio::task::spawn_blocking(move || {
+                let mut copy = tempfile::tempfile()?;
+                match source.as_str() {
+                    STANDARD_STREAM => io::copy(&mut io::stdin().lock(), &mut copy)?,
+                    source => io::copy(&mut File::open(source)?, &mut copy)?,
+                };
+                Ok::<_, io::Error>(copy)
+            });
+            let copy = copy
+                .await?
+                .context(|| format!("copying {location} to {}", std::env::temp_dir().display()))?;
+            self.0.lock().insert(path.into(), copy);
+        }
+        let file = InputFile { location, length: self.open(path)?.metadata()?.len(), inode: None };
+        Ok(PlacedFile { file, blocks: Vec::new() })
+    }
+
+    /// The copy, if there is one, and otherwise the file itself.
+    pub fn open(&self, path: &str) -> Result<File> {
+        Ok(self.0.lock().get(path).map_or_else(|| File::open(path), File::try_clone)?)
+    }
+}
+
+pub(super) async fn find(pattern: &str, spools: &Spools) -> Result<Option<Vec<PlacedFile>>> {
+    if pattern == STANDARD_STREAM
+        || fs::metadata(pattern).is_ok_and(|it| !it.is_file() && !it.is_dir())
+    {
+        return Ok(Some(vec![spools.add(pattern).await?]));
+    }
     let mut matches = vec![pattern.to_owned()];
     if probe(pattern.as_ref())?.is_none() {
         matches = glob::expand(&LocalTree, pattern).await?;
@@ -66,7 +105,10 @@ fn walk(path: &Path, ancestors: &mut Vec<(u64, u64)>, files: &mut Vec<PlacedFile
         let file = InputFile { location, length: metadata.len(), inode: None };
         files.push(PlacedFile { file, blocks: Vec::new() });
     } else {
-        bail!(InvalidInput, "{location} is neither a file nor a folder; save it to a file first");
+        bail!(
+            InvalidInput,
+            "{location} is neither a file nor a folder; name it outright to read it"
+        );
     }
     Ok(())
 }
@@ -105,21 +147,22 @@ pub(super) struct Sink {
     file: File,
     written_bytes: u64,
     flushing_bytes: u64,
+    is_synced: bool,
 }
 
 impl Sink {
     const FLUSH_BYTES: u64 = 8 << 20;
 
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, is_synced: bool) -> Result<Self> {
         let file = File::create(path).context(|| path.display())?;
-        Ok(Self { path: path.into(), file, written_bytes: 0, flushing_bytes: 0 })
+        Ok(Self { path: path.into(), file, written_bytes: 0, flushing_bytes: 0, is_synced })
     }
 
     pub fn write(&mut self, bytes: Bytes) -> Result<()> {
         self.file.write_all(&bytes).context(|| self.path.display())?;
         self.written_bytes += bytes.len() as u64;
         let fresh_bytes = self.written_bytes - self.flushing_bytes;
-        if fresh_bytes >= Self::FLUSH_BYTES {
+        if self.is_synced && fresh_bytes >= Self::FLUSH_BYTES {
             // This advice starts the write-back, so that the final sync has little left to wait for.
             rustix::fs::fadvise(
                 &self.file,
@@ -133,6 +176,6 @@ impl Sink {
     }
 
     pub fn close(self) -> Result<()> {
-        self.file.sync_all().context(|| self.path.display())
+        if self.is_synced { self.file.sync_all().context(|| self.path.display()) } else { Ok(()) }
     }
 }

@@ -3,7 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use dfs_proto::{DfsPath, Result};
+use dfs_proto::{DfsPath, Result, bail};
+
+/// In place of a local path: stdin or stdout.
+pub const STANDARD_STREAM: &str = "-";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -18,7 +21,22 @@ pub fn is_local(text: &str) -> bool {
 }
 
 pub(super) fn local_part(text: &str) -> Option<&str> {
-    text.strip_prefix("file://").or_else(|| text.strip_prefix("file:"))
+    let named = text.strip_prefix("file://").or_else(|| text.strip_prefix("file:"));
+    named.or((text == STANDARD_STREAM).then_some(text))
+}
+
+/// The path of an `hdfs://` URL, which must name no host or one of these namenodes.
+pub(super) fn cluster_part<'a>(text: &'a str, namenodes: &[String]) -> Result<&'a str> {
+    let Some(rest) = text.strip_prefix("hdfs://") else { return Ok(text) };
+    let (host, path) = rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash));
+    if !host.is_empty() && !namenodes.contains(&host.replace("localhost", "127.0.0.1")) {
+        bail!(
+            InvalidPath,
+            "{text} is not in this cluster, whose namenode is {}; write hdfs://{path}",
+            namenodes.join(", ")
+        );
+    }
+    Ok(path)
 }
 
 impl Location {

@@ -3,18 +3,20 @@
 mod cluster;
 mod local;
 mod location;
+mod sink;
+mod source;
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
-use bytes::Bytes;
-use dfs_client::{Client, CreateOptions, FileReader, FileWriter};
+use dfs_client::Client;
 use dfs_proto::{Context, ErrorKind, Result, bail, error};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::wire::{InputFile, PlacedFile};
-pub use location::{Location, is_local};
+use crate::wire::PlacedFile;
+pub use location::{Location, STANDARD_STREAM, is_local};
+pub(crate) use sink::Sink;
+pub(crate) use source::Source;
 
 /// For use on threads of their own, never on the async runtime's.
 #[derive(Clone)]
@@ -23,6 +25,9 @@ pub(crate) struct Storage {
     client: Option<Client>,
     /// A server's own disk is not its users' to read or write.
     local_files: bool,
+    spools: Arc<local::Spools>,
+    /// Output on its way to stdout is never worth a sync.
+    pub syncs_files: bool,
     cancel: CancellationToken,
 }
 
@@ -36,6 +41,8 @@ impl Storage {
             runtime: Handle::current(),
             client,
             local_files: true,
+            spools: Arc::default(),
+            syncs_files: true,
             cancel: CancellationToken::new(),
         }
     }
@@ -65,8 +72,14 @@ impl Storage {
     pub fn locate(&self, text: &str) -> Result<Location> {
         match self.local_part(text)? {
             Some(path) => Ok(Location::Local(std::path::absolute(path).context(|| text)?)),
-            None => self.wait(self.client()?.resolve(text)).map(Location::Cluster),
+            None => {
+                self.wait(self.client()?.resolve(self.cluster_part(text)?)).map(Location::Cluster)
+            }
         }
+    }
+
+    fn cluster_part<'a>(&self, text: &'a str) -> Result<&'a str> {
+        location::cluster_part(text, &self.client()?.config().namenodes)
     }
 
     fn local_part<'a>(&self, text: &'a str) -> Result<Option<&'a str>> {
@@ -79,8 +92,8 @@ impl Storage {
     /// The files that a path or pattern names, with those in its folders; `None` if it names nothing.
     pub fn find(&self, pattern: &str) -> Result<Option<Vec<PlacedFile>>> {
         match self.local_part(pattern)? {
-            Some(pattern) => self.wait(local::find(pattern)),
-            None => self.wait(cluster::find(self.client()?, pattern)),
+            Some(pattern) => self.wait(local::find(pattern, &self.spools)),
+            None => self.wait(cluster::find(self.client()?, self.cluster_part(pattern)?)),
         }
     }
 
@@ -134,98 +147,6 @@ impl Storage {
         };
         outcome
             .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
-    }
-
-    pub fn open(&self, file: &InputFile) -> Result<Source> {
-        let backing = match (self.local_part(&file.location)?, file.inode) {
-            (Some(path), _) => File::open(path).map(SourceBacking::Local).map_err(Into::into),
-            (None, Some(inode)) => self
-                .wait(self.client()?.open_inode(inode))
-                .map(|it| SourceBacking::Cluster(Box::new(it))),
-            (None, None) => Err(error!(Internal, "its inode is not known")),
-        };
-        Ok(Source {
-            storage: self.clone(),
-            file: file.clone(),
-            backing: backing.context(|| &file.location)?,
-        })
-    }
-
-    /// Makes a file in a folder that exists.
-    pub fn create(&self, location: &Location, replication: Option<u32>) -> Result<Sink> {
-        let backing = match location {
-            Location::Local(path) => SinkBacking::Local(local::Sink::create(path)?),
-            Location::Cluster(path) => {
-                let options =
-                    CreateOptions { overwrite: true, replication, ..CreateOptions::default() };
-                SinkBacking::Cluster(Box::new(self.wait(self.client()?.create(path, options))?))
-            }
-        };
-        Ok(Sink { storage: self.clone(), backing })
-    }
-}
-
-/// An open input file.
-pub(crate) struct Source {
-    storage: Storage,
-    pub file: InputFile,
-    backing: SourceBacking,
-}
-
-enum SourceBacking {
-    Local(File),
-    Cluster(Box<FileReader>),
-}
-
-impl Source {
-    /// Fills the buffer. Returns how many of its bytes came from this node.
-    pub fn read_exact_at(&self, offset: u64, buffer: &mut [u8]) -> Result<u64> {
-        self.storage.check_cancelled()?;
-        let location = &self.file.location;
-        let shrunk = || error!(InvalidInput, "{location} was cut short while the job read it");
-        match &self.backing {
-            SourceBacking::Local(file) => match file.read_exact_at(buffer, offset) {
-                Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(shrunk()),
-                outcome => outcome.map(|()| buffer.len() as u64).context(|| location),
-            },
-            SourceBacking::Cluster(reader) => {
-                let near_before = reader.bytes_read().near;
-                if self.storage.wait(reader.read_at(offset, buffer))? < buffer.len() {
-                    return Err(shrunk());
-                }
-                Ok((reader.bytes_read().near - near_before).min(buffer.len() as u64))
-            }
-        }
-    }
-}
-
-/// An output file being written.
-pub(crate) struct Sink {
-    storage: Storage,
-    backing: SinkBacking,
-}
-
-enum SinkBacking {
-    Local(local::Sink),
-    Cluster(Box<FileWriter>),
-}
-
-impl Sink {
-    /// The bytes are dropped once they are no longer needed, so that their buffer can be used again.
-    pub fn write(&mut self, bytes: Bytes) -> Result<()> {
-        self.storage.check_cancelled()?;
-        match &mut self.backing {
-            SinkBacking::Local(sink) => sink.write(bytes),
-            SinkBacking::Cluster(writer) => self.storage.wait(writer.write_bytes(bytes)),
-        }
-    }
-
-    /// Returns when the file is durable.
-    pub fn close(self) -> Result<()> {
-        match self.backing {
-            SinkBacking::Local(sink) => sink.close(),
-            SinkBacking::Cluster(writer) => self.storage.wait(writer.close()).map(drop),
-        }
     }
 }
 

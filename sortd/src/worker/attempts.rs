@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use dfs_proto::{Result, error};
 use parking_lot::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::shuffle::Output;
+use crate::wire::AttemptProgress;
+
+pub(super) type SharedProgress = Arc<Mutex<AttemptProgress>>;
 
 struct Attempt {
     job: String,
-    progress: Arc<AtomicU32>,
+    progress: SharedProgress,
     output: Option<Arc<Output>>,
     _cancel: DropGuard,
 }
@@ -22,8 +24,8 @@ pub(crate) struct Attempts(Arc<Mutex<BTreeMap<u64, Attempt>>>);
 
 impl Attempts {
     /// The token fires when the attempt is removed.
-    pub(super) fn begin(&self, id: u64, job: &str) -> (CancellationToken, Arc<AtomicU32>) {
-        let (cancel, progress) = (CancellationToken::new(), Arc::<AtomicU32>::default());
+    pub(super) fn begin(&self, id: u64, job: &str) -> (CancellationToken, SharedProgress) {
+        let (cancel, progress) = (CancellationToken::new(), SharedProgress::default());
         let _cancel = cancel.clone().drop_guard();
         self.0.lock().insert(
             id,
@@ -57,9 +59,9 @@ impl Attempts {
         output.ok_or_else(|| error!(Unavailable, "the worker no longer holds it"))
     }
 
-    pub(super) fn fractions(&self) -> BTreeMap<u64, f32> {
+    pub(super) fn progress(&self) -> BTreeMap<u64, AttemptProgress> {
         let attempts = self.0.lock();
         let running = attempts.iter().filter(|(_, attempt)| attempt.output.is_none());
-        running.map(|(&id, attempt)| (id, f32::from_bits(attempt.progress.load(Relaxed)))).collect()
+        running.map(|(&id, attempt)| (id, attempt.progress.lock().clone())).collect()
     }
 }

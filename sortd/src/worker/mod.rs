@@ -1,7 +1,9 @@
 //! The worker: runs the tasks that the coordinator gives it, beside one datanode.
 
 mod attempts;
+mod reading;
 mod server;
+mod shipped;
 mod task;
 
 use std::path::PathBuf;
@@ -20,6 +22,7 @@ use crate::wire::attempt_ended::Outcome;
 use crate::wire::{AttemptEnded, Launch, Progress, from_worker, to_worker};
 pub(crate) use attempts::Attempts;
 pub use server::{Config, start};
+pub(crate) use shipped::ShippedFiles;
 pub use task::Task;
 pub(crate) use task::attempt_file;
 
@@ -33,6 +36,7 @@ pub(crate) struct Worker {
     pub scratch_dir: PathBuf,
     pub credential: Credential,
     pub attempts: Attempts,
+    pub shipped: ShippedFiles,
 }
 
 type Replies = UnboundedSender<from_worker::Message>;
@@ -52,23 +56,30 @@ impl Worker {
                 order = orders.next() => match order {
                     Some(to_worker::Message::Launch(launch)) => self.launch(launch, replies.clone()),
                     Some(to_worker::Message::Kill(attempt)) => self.attempts.remove(|id, _| id == attempt),
-                    Some(to_worker::Message::Forget(job)) => self.attempts.remove(|_, owner| owner == job),
-                    None => return self.attempts.remove(|_, _| true),
+                    Some(to_worker::Message::Forget(job)) => self.forget(|owner| owner == job),
+                    None => return self.forget(|_| true),
                 },
                 _ = ticks.tick() => {
-                    let fractions = self.attempts.fractions();
-                    if !fractions.is_empty() {
-                        replies.send(from_worker::Message::Progress(Progress { fractions })).ok();
+                    let attempts = self.attempts.progress();
+                    if !attempts.is_empty() {
+                        replies.send(from_worker::Message::Progress(Progress { attempts })).ok();
                     }
                 }
             }
         }
     }
 
+    /// Drops all that the worker has of some jobs.
+    fn forget(&self, is_over: impl Fn(&str) -> bool) {
+        self.attempts.remove(|_, job| is_over(job));
+        self.shipped.remove(is_over);
+    }
+
     fn launch(self: &Arc<Self>, launch: Launch, replies: Replies) {
         let attempt = launch.attempt;
         let (cancel, progress) = self.attempts.begin(attempt, &launch.spec.id);
-        let task = Task::new(launch, self.clone(), self.storage.until(&cancel), progress);
+        let shipped = self.shipped.of(&launch.spec.id);
+        let task = Task::new(launch, self.clone(), self.storage.until(&cancel), progress, shipped);
         let running = tokio::task::spawn_blocking(move || {
             let Launch { spec, step, .. } = &task.launch;
             match task

@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use super::{Attempts, Worker};
+use super::{Attempts, ShippedFiles, Worker, shipped};
 use crate::client::Stub;
 use crate::memory::Budget;
 use crate::scheduler::SPARE_SLOTS;
@@ -40,6 +40,8 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
         bail!(InvalidInput, "a worker needs at least one thread and a coordinator's address");
     }
     durable::create_private_dir(&config.scratch_dir)?;
+    let lock = durable::lock_dir(&config.scratch_dir)?;
+    shipped::clear_leftovers(&config.scratch_dir)?;
     let credential = config.dfs.credential.clone();
     let stubs = config.coordinators.iter().map(|address| crate::client::stub(address, &credential));
     let stubs: Vec<_> = stubs.collect::<Result<_>>()?;
@@ -56,6 +58,7 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
         scratch_dir: config.scratch_dir,
         credential: credential.clone(),
         attempts: Attempts::default(),
+        shipped: ShippedFiles::default(),
     });
     Ok(Handle::spawn(|stopping| async move {
         let outcome = tokio::select! {
@@ -63,7 +66,8 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
             () = shuffle::serve(listener, credential, worker.attempts.clone()) => Ok(()),
             refusal = keep_attending(&worker, &stubs, &join) => refusal,
         };
-        worker.attempts.remove(|_, _| true);
+        worker.forget(|_| true);
+        drop(lock);
         outcome
     }))
 }

@@ -3,16 +3,17 @@
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use dfs_proto::{Context, Result};
 use serde::Serialize;
 
 use super::Worker;
-use crate::input::{Chunk, Lines};
-use crate::shuffle::{self, Label, Output, Piece};
+use super::attempts::SharedProgress;
+use super::shipped::Shipment;
+
+use crate::shuffle::{self, Header, Label, Output, Piece};
 use crate::storage::Storage;
-use crate::wire::{Launch, Split, TaskResult};
+use crate::wire::{Launch, TaskResult};
 use crate::{Part, job};
 
 /// One attempt at one task.
@@ -20,9 +21,12 @@ pub struct Task {
     pub(crate) launch: Launch,
     pub(crate) worker: Arc<Worker>,
     pub(crate) lost_source: Cell<Option<u64>>,
-    storage: Storage,
-    /// The bits of an `f32` from 0 to 1.
-    progress: Arc<AtomicU32>,
+    pub(crate) storage: Storage,
+    progress: SharedProgress,
+    shipment: Arc<Shipment>,
+    /// Where the run of input that is being read begins, and where it has got to.
+    pub(super) run: Cell<Option<[u64; 2]>>,
+    pub(super) done_bytes: Cell<u64>,
     output: RefCell<Output>,
     result: RefCell<TaskResult>,
 }
@@ -32,7 +36,8 @@ impl Task {
         launch: Launch,
         worker: Arc<Worker>,
         storage: Storage,
-        progress: Arc<AtomicU32>,
+        progress: SharedProgress,
+        shipment: Arc<Shipment>,
     ) -> Self {
         let output = RefCell::new(Output::new(worker.budget.claim()));
         Self {
@@ -41,6 +46,9 @@ impl Task {
             lost_source: Cell::new(None),
             storage,
             progress,
+            shipment,
+            run: Cell::new(None),
+            done_bytes: Cell::new(0),
             output,
             result: RefCell::default(),
         }
@@ -62,45 +70,38 @@ impl Task {
     }
 
     pub fn set_progress(&self, done: u64, total: u64) {
-        self.progress.store((done as f32 / total.max(1) as f32).to_bits(), Relaxed);
+        self.progress.lock().fraction = done as f32 / total.max(1) as f32;
+    }
+
+    /// Shows a short text beside the job's progress.
+    pub fn set_message(&self, text: &str) {
+        self.progress.lock().message = Some(dfs_proto::excerpt(text));
+    }
+
+    /// Adds a line to what `sortd logs` shows, if the attempt succeeds.
+    pub fn log(&self, line: String) {
+        self.result.borrow_mut().log.push(line);
+    }
+
+    pub fn job_id(&self) -> &str {
+        &self.launch.spec.id
+    }
+
+    /// Differs for each attempt at a task.
+    pub fn attempt(&self) -> u64 {
+        self.launch.attempt
     }
 
     /// Adds to one of the job's counters. Only the attempt that wins is counted.
     pub fn count(&self, counter: &str, amount: u64) {
-        *self.result.borrow_mut().counters.entry(counter.into()).or_default() += amount;
+        let counters = &mut self.result.borrow_mut().counters;
+        let total = counters.entry(counter.into()).or_default();
+        *total = total.wrapping_add(amount);
     }
 
     /// Leaves a small value for the plan, which finds it in [`Stage::reports`](crate::Stage::reports).
     pub fn report(&self, value: &impl Serialize) -> Result<()> {
         self.result.borrow_mut().report = job::encode(value)?;
-        Ok(())
-    }
-
-    /// The task's share of the input.
-    pub fn splits(&self) -> &[Split] {
-        &self.launch.splits
-    }
-
-    /// Opens a split's file, to read parts of it that the job picks.
-    pub fn open(&self, split: &Split) -> Result<Lines> {
-        self.storage.open(&split.file).map(Lines::new)
-    }
-
-    /// Reads all of the task's input, in order.
-    pub fn read_input(&self, mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
-        let total_bytes = self.splits().iter().map(|split| split.end - split.start).sum();
-        let mut done_bytes = 0;
-        for split in self.splits() {
-            let mut lines = self.open(split)?;
-            lines.select(split.start, split.end);
-            while let Some(chunk) = lines.next_chunk()? {
-                visit(chunk)?;
-                self.set_progress(done_bytes + lines.read_bytes, total_bytes);
-            }
-            done_bytes += lines.read_bytes;
-            self.count("input_bytes", lines.read_bytes);
-            self.count("local_input_bytes", lines.local_bytes);
-        }
         Ok(())
     }
 
@@ -112,7 +113,8 @@ impl Task {
         sizes: &[u32],
         fill: impl FnOnce(&mut [u8], &mut [u32]),
     ) -> Result<()> {
-        self.output.borrow_mut().write_segment(&self.worker.scratch_dir, label, sizes, fill)
+        let header = Header { label, position: self.run.get().map_or(0, |[start, _]| start) };
+        self.output.borrow_mut().write_segment(&self.worker.scratch_dir, header, sizes, fill)
     }
 
     /// How many bytes to gather for one segment: enough for slices of some size, and no more.
@@ -127,12 +129,30 @@ impl Task {
 
     /// Starts this task's part of the output, `part-r-NNNNN`.
     pub fn create_part(&self) -> Result<Part<'_>> {
-        let name = format!("part-r-{:05}", self.index());
+        self.create_file(format!("part-r-{:05}", self.index()))
+    }
+
+    /// Starts a file of the output. Unless its name begins with `_`, it is compressed if the user asked.
+    pub fn create_file(&self, mut name: String) -> Result<Part<'_>> {
+        let spec = &self.launch.spec;
+        let compression =
+            spec.compression.filter(|_| !name.starts_with('_')).map(|_| spec.compression());
+        name += compression.map_or("", |compression| compression.suffix());
         let location = self
             .storage
             .locate(&self.launch.attempts_dir)?
-            .join(&attempt_file(self.launch.attempt, &name))?;
-        Ok(Part::new(self, name, self.storage.create(&location, self.launch.spec.replication)?))
+            .join(&attempt_file(self.attempt(), &name))?;
+        Part::new(self, name, self.storage.create(&location, spec.replication)?, compression)
+    }
+
+    /// Whether the parts are to be read as one stream, so that only the first should have a header.
+    pub fn is_output_joined(&self) -> bool {
+        self.launch.spec.joined()
+    }
+
+    /// A fresh folder with the job's shipped files in it, which is removed when it is dropped.
+    pub fn working_dir(&self) -> Result<tempfile::TempDir> {
+        self.shipment.working_dir(self)
     }
 
     /// A file with no name on the worker's disk.

@@ -4,7 +4,26 @@ use std::fs;
 use std::path::PathBuf;
 
 use dfs_proto::Result;
+use sortd::jobs::sort::Sort;
 use sortd::{Job, JobSpec, JobStatus, Jobs, Standalone};
+
+/// A job with the options of this command line.
+pub fn job<J: Job>(line: &str) -> J {
+    let parser = J::augment_args(clap::Command::new("job").no_binary_name(true));
+    J::from_arg_matches(&parser.try_get_matches_from(shlex::split(line).unwrap()).unwrap()).unwrap()
+}
+
+/// The output of a sort of one file, or its error from the file's name on.
+pub async fn sort(options: &str, input: impl AsRef<[u8]>) -> Result<String, String> {
+    let folder = Folder::with_inputs(&[input]);
+    match folder.run(&job::<Sort>(options)).await {
+        Ok(_) => Ok(String::from_utf8(folder.output()).unwrap()),
+        Err(error) => {
+            assert_eq!(folder.names(""), ["in"]);
+            Err(error.message.replace(&folder.location("in/0"), "FILE"))
+        }
+    }
+}
 
 pub struct Folder {
     dir: tempfile::TempDir,
@@ -36,23 +55,35 @@ impl Folder {
         names
     }
 
-    pub async fn run_on(&self, job: &impl Job, input: &str, output: &str) -> Result<JobStatus> {
-        let [input, output] =
-            [input, output].map(|name| format!("file:{}", self.path(name).display()));
-        let spec = JobSpec { parts: self.parts, ..JobSpec::new(job, &[&input], &output)? };
-        let standalone = Standalone {
-            jobs: Jobs::built_in(),
-            memory_bytes: self.memory_bytes,
-            threads: 2,
-            client: None,
-        };
-        let status = standalone.run(spec, Default::default(), |_| {}).await?;
+    pub fn location(&self, name: &str) -> String {
+        format!("file:{}", self.path(name).display())
+    }
+
+    pub async fn run_spec(&self, jobs: Jobs, spec: JobSpec) -> Result<JobStatus> {
+        let standalone =
+            Standalone { jobs, memory_bytes: self.memory_bytes, threads: 2, client: None };
+        let status = standalone
+            .run(JobSpec { parts: self.parts, ..spec }, Default::default(), |_| {})
+            .await?;
         status.error.clone().map_or(Ok(status), Err)
     }
 
-    /// From `in` to `out`.
+    pub async fn run_on(&self, job: &impl Job, paths: &[&str]) -> Result<JobStatus> {
+        self.run_spec(
+            Jobs::built_in(),
+            JobSpec::new(job, paths.iter().map(|name| self.location(name)))?,
+        )
+        .await
+    }
+
+    /// From `in` to a fresh `out`.
     pub async fn run(&self, job: &impl Job) -> Result<JobStatus> {
-        self.run_on(job, "in", "out").await
+        fs::remove_dir_all(self.path("out")).ok();
+        self.run_on(job, &["in", "out"]).await
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
     }
 
     /// The parts, joined in name order.

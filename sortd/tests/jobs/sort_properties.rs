@@ -55,7 +55,14 @@ fn text(random: &mut Rng, shape: u64) -> Vec<u8> {
 pub fn case(seed: u64, most_lines: usize) -> Case {
     let mut random = Rng::with_seed(seed);
     let by = if seed % 3 == 0 { By::Text } else { By::Number };
-    let sort = Sort { by, reverse: random.bool(), unique: random.u8(..3) == 0 };
+    let limit = (random.u8(..5) == 0).then(|| random.u64(..3000) >> random.u32(..12));
+    let sort = Sort {
+        by: Some(by),
+        reverse: random.bool(),
+        unique: random.u8(..3) == 0,
+        limit,
+        ..Sort::default()
+    };
     let (shape, odd_one_in) = (random.u64(..), [u32::MAX, u32::MAX, 2000, 3][random.usize(..4)]);
     let mut lines: Vec<_> = (0..random.usize(..most_lines) >> random.u32(..3).pow(3))
         .map(|index| match by {
@@ -73,6 +80,7 @@ pub fn case(seed: u64, most_lines: usize) -> Case {
     };
     lines.sort_by(|a, b| if sort.reverse { order(b, a) } else { order(a, b) });
     lines.dedup_by(|a, b| sort.unique && order(a, b).is_eq());
+    lines.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
     Case { sort, files, expected: join(&lines) }
 }
 
@@ -83,7 +91,7 @@ async fn it_agrees_with_a_stable_sort_in_memory() {
         let mut random = Rng::with_seed(!seed);
         let mut folder = Folder::with_inputs(&files);
         folder.memory_bytes = 8192 << (3 * random.u32(..5));
-        folder.parts = Some(random.u32(1..7));
+        folder.parts = Some(if sort.limit.is_some() { 1 } else { random.u32(1..7) });
         let status = folder.run(&sort).await.unwrap();
         assert!(folder.output() == expected, "seed {seed}: {sort:?}");
         assert_eq!(folder.names("out").len() as u32, folder.parts.unwrap() + 1);
@@ -92,6 +100,19 @@ async fn it_agrees_with_a_stable_sort_in_memory() {
             files.iter().map(|file| file.len() as u64).sum::<u64>()
         );
     }
+}
+
+#[tokio::test]
+async fn a_limit_keeps_most_of_a_large_input_out_of_the_shuffle() {
+    let mut random = Rng::with_seed(7);
+    let mut values: Vec<_> = (0..500_000).map(|_| random.i64(..)).collect();
+    let lines =
+        |values: &[i64]| values.iter().map(|value| format!("{value}\n")).collect::<String>();
+    let folder = Folder::with_inputs(&[lines(&values)]);
+    let status = folder.run(&Sort { limit: Some(10), ..Sort::default() }).await.unwrap();
+    values.sort();
+    assert!(folder.output() == lines(&values[..10]).as_bytes());
+    assert!(status.counters["shuffle_bytes"] < 500_000, "{:?}", status.counters);
 }
 
 #[tokio::test]

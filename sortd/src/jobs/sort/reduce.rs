@@ -1,16 +1,26 @@
 //! Sorts a range of buckets, one at a time, and prints them as one part of the output.
 
 use dfs_proto::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Sort;
 use super::integers::{Domain, IntegerSorter, Printer, slice_keys};
-use super::{By, number};
+use super::keys::{Keys, Shape};
+use super::number;
 use crate::records::{RECORDS, Record, Sorter};
 use crate::{Part, Piece, Task};
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    pub(super) domain: Domain,
+    pub(super) one_key_buckets: Vec<u32>,
+    pub(super) header: Option<Vec<u8>>,
+}
 
 /// Takes records in their final order.
 struct Output<'a> {
     sort: &'a Sort,
+    keys: &'a Keys,
     part: Part<'a>,
     last_key: Option<Vec<u8>>,
     written: u64,
@@ -18,8 +28,17 @@ struct Output<'a> {
 }
 
 impl Output<'_> {
+    /// How many more records `--limit` allows.
+    #[inline]
+    fn room(&self) -> u64 {
+        self.sort.limit.unwrap_or(u64::MAX) - self.written
+    }
+
     #[inline]
     fn emit(&mut self, record: Record) -> Result<()> {
+        if self.room() == 0 {
+            return Ok(());
+        }
         if self.sort.unique {
             if self.last_key.as_deref() == Some(record.key) {
                 self.dropped += 1;
@@ -28,30 +47,36 @@ impl Output<'_> {
             record.key.clone_into(self.last_key.get_or_insert_default());
         }
         self.written += 1;
-        self.part.write_line(self.sort.line(record))
+        self.part.write_line(self.keys.line(record))
     }
 }
 
-pub(super) fn run(sort: &Sort, task: &Task, domain: Domain, one_key_buckets: &[u32]) -> Result<()> {
+pub(super) fn run(sort: &Sort, keys: &Keys, task: &Task, plan: &Plan) -> Result<()> {
+    let Plan { domain, ref one_key_buckets, ref header } = *plan;
     let mut output =
-        Output { sort, part: task.create_part()?, last_key: None, written: 0, dropped: 0 };
-    let mut sorter = Sorter::new(task, sort.reverse);
+        Output { sort, keys, part: task.create_part()?, last_key: None, written: 0, dropped: 0 };
+    if let Some(header) = header.as_ref().filter(|_| task.index() == 0 || !task.is_output_joined())
+    {
+        output.part.write_line(header)?;
+    }
+    let mut sorter = Sorter::new(task, keys.is_reversed);
     let mut integers = IntegerSorter::new(task, sort, domain);
     task.read_buckets(|piece| {
-        if one_key_buckets.binary_search(&piece.bucket).is_ok() {
+        if output.room() == 0 {
+            Ok(())
+        } else if one_key_buckets.binary_search(&piece.bucket).is_ok() {
             copy_equal_records(&piece, domain, &mut output)
-        } else if sort.by == By::Number
+        } else if keys.shape == Shape::Number
             && piece.is_first
             && piece.is_last
             && integers.load(piece.slices)
         {
-            let (written, dropped) = integers.sort_and_print(&mut output.part)?;
+            let (written, dropped) = integers.sort_and_print(output.room(), &mut output.part)?;
             output.written += written;
             output.dropped += dropped;
             Ok(())
         } else if piece.slices.iter().all(|slice| slice.label == RECORDS) {
-            let records = piece.slices.iter().flat_map(|slice| Record::all(slice.bytes));
-            sorter.sort(records, piece.is_last, |record| output.emit(record))
+            sorter.sort(piece.records(), piece.is_last, |record| output.emit(record))
         } else {
             sort_mixed(task, &piece, domain, &mut sorter, &mut output)
         }
@@ -61,6 +86,14 @@ pub(super) fn run(sort: &Sort, task: &Task, domain: Domain, one_key_buckets: &[u
         task.count("duplicates_dropped", output.dropped);
     }
     output.part.close()
+}
+
+pub(super) fn write_rejected(task: &Task) -> Result<()> {
+    let mut file = task.create_file("_rejected".into())?;
+    task.read_buckets(|piece| {
+        piece.records().try_for_each(|record| file.write_line(record.value))
+    })?;
+    file.close()
 }
 
 /// Records with equal keys are in their final order already.
@@ -77,8 +110,10 @@ fn copy_equal_records(piece: &Piece, domain: Domain, output: &mut Output) -> Res
         if output.sort.unique {
             output.dropped += keys.len() as u64;
         } else {
-            output.written += keys.len() as u64;
-            Printer::new(domain).print(std::iter::repeat_n(key, keys.len()), &mut output.part)?;
+            let count = output.room().min(keys.len() as u64);
+            output.written += count;
+            Printer::new(domain)
+                .print(std::iter::repeat_n(key, count as usize), &mut output.part)?;
         }
     }
     Ok(())

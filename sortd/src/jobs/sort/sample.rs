@@ -1,69 +1,93 @@
 //! Takes a few keys from small windows that are spread evenly over the input.
 
 use dfs_proto::Result;
-use serde::{Deserialize, Serialize};
 
-use super::Sort;
-use crate::Task;
-use crate::records::{Record, common_prefix_len};
+use super::head::Head;
+use super::keys::{Extractor, Keys};
+use super::rows::{Rows, Visitor};
+use super::{OnError, Sort};
+use crate::records::Samples;
+use crate::{Origin, Task};
 
-const WINDOWS_PER_BUCKET: u64 = 2;
 const WINDOW_BYTES: u64 = 1024;
-const LINES_PER_WINDOW: usize = 8;
-/// Keys that agree for longer than this share a bucket.
-const MAX_KEY_BYTES: usize = 1024;
-/// What is kept of a key beyond the part that its neighbours have too.
-const DISTINCT_BYTES: usize = 12;
+/// A packed file cannot be entered in the middle, so its samples come from this much of its start.
+const UNPACKED_BYTES: u64 = 32 << 20;
+const USUAL_PACKING_RATIO: u64 = 4;
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Samples {
-    /// Encoded as records.
-    pub keys: Vec<u8>,
+struct Sampler<'a> {
+    sort: &'a Sort,
+    extractor: Extractor<'a>,
+    keys: &'a mut Vec<Vec<u8>>,
+    wanted: usize,
+    next_offset: u64,
+    spacing_bytes: u64,
+    is_strict: bool,
 }
 
-/// Each stretch of the input of this length has one window.
-pub(super) fn stride_bytes(input_bytes: u64, buckets: u64) -> u64 {
-    (input_bytes / (buckets * WINDOWS_PER_BUCKET)).max(1)
+impl Visitor for Sampler<'_> {
+    fn row(&mut self, row: &[u8], origin: &Origin, offset: u64) -> Result<()> {
+        if self.wanted == 0 || offset < self.next_offset {
+            return Ok(());
+        }
+        (self.wanted, self.next_offset) = (self.wanted - 1, offset + self.spacing_bytes);
+        match self.extractor.record(row) {
+            Ok(record) => self.keys.extend(
+                record.map(|it| it.key[..it.key.len().min(Samples::MAX_KEY_BYTES)].to_vec()),
+            ),
+            Err(why) if self.is_strict => return Err(self.sort.reject(origin, offset, why)),
+            Err(_) => {}
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn run(sort: &Sort, task: &Task, stride_bytes: u64) -> Result<()> {
-    let window_bytes = WINDOW_BYTES.min(stride_bytes);
-    // At a random place in its stretch, so that input with a rhythm of its own cannot fool it.
-    let window_start = |stretch| {
-        stretch * stride_bytes
-            + fastrand::Rng::with_seed(stretch).u64(..=stride_bytes - window_bytes)
-    };
-    let (mut keys, mut key) = (Vec::new(), Vec::new());
+pub(super) fn run(sort: &Sort, keys: &Keys, task: &Task, stride_bytes: u64) -> Result<()> {
+    let mut found = Vec::new();
     for split in task.splits() {
-        let positions = split.position..split.position + (split.end - split.start);
-        let stretches = positions.start / stride_bytes..positions.end.div_ceil(stride_bytes);
-        let mut starts =
-            stretches.map(window_start).filter(|start| positions.contains(start)).peekable();
-        if starts.peek().is_none() {
+        let mut starts: Vec<_> = split.windows(stride_bytes, WINDOW_BYTES).collect();
+        // If all lines are bad, as when text is taken for numbers, the error should name the first.
+        if split.position == 0 {
+            starts.insert(0, 0);
+        }
+        if starts.is_empty() {
             continue;
         }
         let mut lines = task.open(split)?;
-        for start in starts.map(|position| position - split.position + split.start) {
-            lines.select(start, split.end.min(start + window_bytes));
-            let Some(chunk) = lines.next_chunk()? else { continue };
-            // A bad line is left for the map stage to report.
-            for line in chunk.lines().take(LINES_PER_WINDOW) {
-                if let Ok(Some(Record { key, .. })) = sort.record(line, &mut key) {
-                    keys.push(key[..key.len().min(MAX_KEY_BYTES)].to_vec());
-                }
+        let head = Head::read(keys, &mut lines)?;
+        let extractor = Extractor::new(keys, &head);
+        let mut sampler = Sampler {
+            sort,
+            extractor,
+            keys: &mut found,
+            wanted: 0,
+            next_offset: 0,
+            spacing_bytes: 0,
+            is_strict: false,
+        };
+        if lines.is_splittable() {
+            for start in starts {
+                (sampler.wanted, sampler.next_offset) = (Samples::PER_WINDOW, 0);
+                sampler.is_strict =
+                    start == 0 && split.position == 0 && sort.on_error == OnError::Fail;
+                lines.select(start, split.end.min(start + WINDOW_BYTES.min(stride_bytes)))?;
+                let Some(chunk) = lines.next_chunk()? else { continue };
+                let enough = chunk
+                    .lines()
+                    .nth(Samples::PER_WINDOW)
+                    .map_or(u64::MAX, |line| chunk.offset_of(line));
+                Rows::new(keys, &head, false).feed(chunk.split_at(enough).0, &mut sampler)?;
+            }
+        } else if split.start == 0 {
+            sampler.wanted =
+                split.file.length.div_ceil(stride_bytes) as usize * Samples::PER_WINDOW;
+            sampler.spacing_bytes =
+                UNPACKED_BYTES.min(split.file.length * USUAL_PACKING_RATIO) / sampler.wanted as u64;
+            let mut rows = Rows::new(keys, &head, false);
+            lines.select(0, 0)?;
+            while let Some(chunk) = lines.next_chunk()?.filter(|_| sampler.wanted > 0) {
+                rows.feed(chunk, &mut sampler)?;
             }
         }
     }
-
-    keys.sort_unstable();
-    let mut samples = Samples { keys: Vec::new() };
-    for (index, key) in keys.iter().enumerate() {
-        let neighbours =
-            [index.wrapping_sub(1), index + 1].into_iter().filter_map(|at| keys.get(at));
-        let shared_bytes =
-            neighbours.map(|other| common_prefix_len(key, other)).max().unwrap_or(key.len());
-        Record { key: &key[..key.len().min(shared_bytes + DISTINCT_BYTES)], value: &[] }
-            .append_to(&mut samples.keys);
-    }
-    task.report(&samples)
+    task.report(&Samples::new(found))
 }

@@ -12,10 +12,29 @@ mod writer;
 use serde::{Deserialize, Serialize};
 
 use super::number;
+use crate::records::{Ranges, Samples};
 use crate::shuffle::{Label, Slice};
 pub(super) use print::Printer;
 pub(super) use sorter::IntegerSorter;
 pub(super) use writer::IntegerWriter;
+
+/// The buckets' bounds as keys of plain integers, less those that no such key reaches.
+#[derive(Serialize, Deserialize)]
+pub struct IntegerRanges {
+    pub(super) domain: Domain,
+    bounds: Vec<u64>,
+}
+
+impl IntegerRanges {
+    pub(super) fn new(samples: &[Samples], ranges: &Ranges) -> Self {
+        let domain =
+            samples.iter().flat_map(Samples::keys).max().map_or(Domain::Signed, Domain::holding);
+        Self {
+            domain,
+            bounds: ranges.bounds.iter().map_while(|bound| domain.first_key_from(bound)).collect(),
+        }
+    }
+}
 
 /// Which integers take the short way in a job. A key is a value's distance from the least of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +45,7 @@ pub enum Domain {
 
 impl Domain {
     /// The one that suits an input whose greatest number has this key.
-    pub(super) fn holding(greatest: &[u8]) -> Self {
+    fn holding(greatest: &[u8]) -> Self {
         if Self::Signed.first_key_from(greatest).is_some() { Self::Signed } else { Self::Unsigned }
     }
 
@@ -52,7 +71,7 @@ impl Domain {
     }
 
     /// The least integer key whose number does not sort before `bound`, a key of any number.
-    pub(super) fn first_key_from(self, bound: &[u8]) -> Option<u64> {
+    fn first_key_from(self, bound: &[u8]) -> Option<u64> {
         let (mut line, mut number_key) = (Vec::new(), Vec::new());
         let mut is_before = |key| {
             self.spell(key, &mut line);

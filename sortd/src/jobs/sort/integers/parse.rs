@@ -43,13 +43,8 @@ impl Parser {
 
 pub(super) fn parse_plainly(lines: &[u8], domain: Domain, keys: &mut Vec<u64>) -> bool {
     keys.clear();
-    let mut start = 0;
-    memchr::memchr_iter(b'\n', lines).all(|end| {
-        let line = &lines[std::mem::replace(&mut start, end + 1)..end];
-        parse_line(line.strip_suffix(b"\r").unwrap_or(line), domain)
-            .map(|key| keys.push(key))
-            .is_some()
-    })
+    crate::input::split_lines(lines)
+        .all(|line| parse_line(line, domain).map(|key| keys.push(key)).is_some())
 }
 
 #[cfg(test)]

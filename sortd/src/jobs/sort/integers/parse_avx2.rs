@@ -49,7 +49,7 @@ fn parse_lines(
     let mut is_plain = true;
     let mut greatest_digits = _mm256_setzero_si256();
     keys.resize(ends.len(), 0);
- for (slot, &end) in keys[early..].iter_mut().zip(&ends[early..]) {
+    for (slot, &end) in keys[early..].iter_mut().zip(&ends[early..]) {
         let end = end as usize;
         let negative = lines[start] == b'-';
         let first_digit = std::mem::replace(&mut start, end + 1) + usize::from(negative);
@@ -64,7 +64,8 @@ fn parse_lines(
         let (key, exists) = domain.key(negative, size);
         let has_leading_zero = (lines[first_digit] == b'0') & (count > 1);
         is_plain &= exists & !overflows & !has_leading_zero & (count.wrapping_sub(1) < MAX_DIGITS);
-        *slot = key; }
+        *slot = key;
+    }
     is_plain
         && bytemuck::cast::<_, [u8; VECTOR_BYTES]>(greatest_digits).iter().all(|&digit| digit <= 9)
 }

@@ -61,27 +61,27 @@ impl<'a> IntegerSorter<'a> {
         )
     }
 
-    /// Returns how many lines it wrote, and how many duplicates it dropped.
-    pub fn sort_and_print(&mut self, part: &mut Part) -> Result<(u64, u64)> {
+    /// Prints at most `most` lines. Returns how many it wrote, and how many duplicates it dropped.
+    pub fn sort_and_print(&mut self, most: u64, part: &mut Part) -> Result<(u64, u64)> {
         let (sort, printer, count) = (self.sort, Printer::new(self.domain), self.keys.len());
         self.spare.resize(self.spare.len().max(count), 0);
         let (keys, spare) = (&mut self.keys[..], &mut self.spare[..count]);
-        let written = cpu::widest(
+        let distinct = cpu::widest(
             #[inline(always)]
             || {
                 let (low, high) = keys
                     .iter()
                     .fold((u64::MAX, 0), |(low, high), &key| (low.min(key), high.max(key)));
                 if high.saturating_sub(low) > u32::MAX.into() {
-                    return finish(sort, &printer, keys, spare, 0, part);
+                    return finish(sort, &printer, keys, spare, 0, most, part);
                 }
                 // Half the width is half the memory to move.
                 let (narrow, spare) = bytemuck::cast_slice_mut::<_, u32>(spare).split_at_mut(count);
                 narrow.iter_mut().zip(keys).for_each(|(narrow, key)| *narrow = (*key - low) as u32);
-                finish(sort, &printer, narrow, spare, low, part)
+                finish(sort, &printer, narrow, spare, low, most, part)
             },
         )?;
-        Ok((written as u64, (count - written) as u64))
+        Ok((most.min(distinct as u64), (count - distinct) as u64))
     }
 }
 
@@ -92,6 +92,7 @@ fn finish<K: Pod + Eq + Into<u64>>(
     keys: &mut [K],
     spare: &mut [K],
     base: u64,
+    most: u64,
     part: &mut Part,
 ) -> Result<usize> {
     radix::sort(keys, spare, |&key| key.into());
@@ -106,6 +107,9 @@ fn finish<K: Pod + Eq + Into<u64>>(
     if sort.reverse {
         keys[..count].reverse();
     }
-    printer.print(keys[..count].iter().map(|&key| base + key.into()), part)?;
+    printer.print(
+        keys[..most.min(count as u64) as usize].iter().map(|&key| base + key.into()),
+        part,
+    )?;
     Ok(count)
 }

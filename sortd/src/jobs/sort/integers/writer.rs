@@ -2,16 +2,17 @@
 
 use dfs_proto::Result;
 
-use super::super::classify::Classifier;
-use super::super::ranges::Ranges;
-use super::label;
 use super::parse::Parser;
+use super::{Domain, IntegerRanges, label};
 use crate::memory::Buffer;
+use crate::records::Ranges;
+use crate::records::classify::Classifier;
 use crate::{Task, cpu};
 
 pub(in super::super) struct IntegerWriter<'a> {
     task: &'a Task,
     ranges: &'a Ranges,
+    domain: Domain,
     classifier: Classifier,
     parser: Parser,
     keys: Buffer<u64>,
@@ -22,27 +23,37 @@ pub(in super::super) struct IntegerWriter<'a> {
 }
 
 impl<'a> IntegerWriter<'a> {
-    pub fn new(task: &'a Task, ranges: &'a Ranges) -> Self {
+    pub fn new(task: &'a Task, ranges: &'a Ranges, integers: &IntegerRanges) -> Self {
         Self {
             task,
             ranges,
-            classifier: Classifier::new(&ranges.integer_bounds),
+            domain: integers.domain,
+            classifier: Classifier::new(&integers.bounds),
             parser: Parser::default(),
             keys: Buffer::default(),
             buckets: Buffer::default(),
             count: 0,
             capacity: (task.segment_bytes(ranges.buckets()) / size_of::<u64>()).max(1),
-            counts: vec![0; ranges.buckets()],
+            // One more, as the job has a bucket for what it sets aside.
+            counts: vec![0; ranges.buckets() + 1],
         }
     }
 
     /// Returns whether all the lines are plain integers.
     pub fn parse(&mut self, lines: &[u8]) -> bool {
-        self.parser.parse(lines, self.ranges.domain)
+        self.parser.parse(lines, self.domain)
     }
 
-    /// Takes the lines that were just parsed, and says how many they were.
-    pub fn push_parsed(&mut self) -> Result<u64> {
+    pub fn parsed_count(&self) -> u64 {
+        self.parser.keys.len() as u64
+    }
+
+    /// Drops some of the lines that were just parsed, by their bucket.
+    pub fn retain_parsed(&mut self, mut is_kept: impl FnMut(usize) -> bool) {
+        self.parser.keys.retain(|&key| is_kept(self.ranges.bucket(self.classifier.bucket(key))));
+    }
+
+    pub fn push_parsed(&mut self) -> Result<()> {
         let parsed = std::mem::take(&mut self.parser.keys);
         for keys in parsed.chunks(self.capacity) {
             if self.count + keys.len() > self.capacity {
@@ -67,7 +78,7 @@ impl<'a> IntegerWriter<'a> {
             self.count += keys.len();
         }
         self.parser.keys = parsed;
-        Ok(self.parser.keys.len() as u64)
+        Ok(())
     }
 
     pub fn flush(&mut self) -> Result<()> {

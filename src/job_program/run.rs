@@ -1,26 +1,31 @@
 //! `sortd run`: starts a job, shows its progress, and cancels it on Ctrl-C.
 
-use std::io::IsTerminal;
+use std::ffi::OsString;
+use std::io::{IsTerminal, Write};
 use std::pin::pin;
 
+use crate::{machine, server, size};
 use clap::{ArgMatches, Args, FromArgMatches};
-use dfs::{machine, server, size};
 use dfs_client::{Client, Home};
 use dfs_proto::{Result, bail, error};
 use indicatif::{ProgressBar, ProgressStyle};
+use sortd::wire::Compression;
 use sortd::{JobClient, JobSpec, JobStatus, Jobs, Standalone, is_local};
 use tokio_util::sync::CancellationToken;
 
-use crate::report;
+use super::report;
 
 /// What every job takes.
 #[derive(Args)]
+#[command(next_help_heading = "All jobs")]
 struct Common {
-    /// Files, folders or patterns; with `file:` in front, on the local disk
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<String>,
-    /// A folder that does not exist yet
-    output: String,
+    /// An input is a file, a folder or a pattern; the output is a folder that does not exist yet.
+    /// With `file:` in front, a path is on the local disk; `-` is stdin or stdout
+    #[arg(value_name = "PATH")]
+    paths: Vec<String>,
+    /// Compress the parts of the output
+    #[arg(long, value_name = "FORMAT", value_parser = ["gzip", "zstd"])]
+    compress: Option<String>,
     /// How many parts the output has [default: by its size]
     #[arg(long, value_name = "N")]
     parts: Option<u32>,
@@ -46,22 +51,55 @@ pub fn with_jobs(run: clap::Command, jobs: &Jobs) -> clap::Command {
         .subcommands(jobs.commands().map(with_common))
 }
 
-pub async fn run(matches: &ArgMatches, jobs: Jobs) -> Result<()> {
-    let (name, matches) = (matches.subcommand().and_then(|(_, run)| run.subcommand()))
-        .expect("the parser requires a job");
-    let Common { inputs, output, parts, replication, memory, json } =
-        Common::from_arg_matches(matches).map_err(|cause| error!(InvalidInput, "{cause}"))?;
-    let spec = JobSpec {
-        parts,
-        replication,
-        ..JobSpec::named(name, jobs.options(name, matches)?, inputs, output)
+/// Hadoop writes long options with one dash, as in `-mapper`, and so may any job's.
+pub fn double_dashes(parser: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let [_, verb, job, options @ ..] = &mut arguments[..] else { return arguments };
+    let job = parser.find_subcommand(&*verb).and_then(|run| run.find_subcommand(&*job));
+    let names = |option: &'_ clap::Arg| {
+        option
+            .get_long_and_visible_aliases()
+            .unwrap_or_default()
+            .into_iter()
+            .map(|name| format!("-{name}"))
+            .collect::<Vec<_>>()
     };
+    let long: Vec<_> =
+        job.into_iter().flat_map(clap::Command::get_arguments).flat_map(names).collect();
+    for option in options.iter_mut().filter(|option| long.iter().any(|name| **option == **name)) {
+        *option = format!("-{}", option.display()).into();
+    }
+    arguments
+}
 
-    let bar = std::io::stderr().is_terminal().then(progress_bar);
+pub fn chosen_job(matches: &ArgMatches) -> Option<(&str, &ArgMatches)> {
+    matches.subcommand_matches("run")?.subcommand()
+}
+
+pub async fn run(matches: &ArgMatches, jobs: Jobs) -> Result<()> {
+    let (name, matches) = chosen_job(matches).expect("the parser requires a job");
+    let Common { paths, compress, parts, replication, memory, json } =
+        Common::from_arg_matches(matches).map_err(|cause| error!(InvalidInput, "{cause}"))?;
+    let mut spec = JobSpec { parts, replication, ..jobs.spec(name, matches, paths)? };
+    if let Some(compression) =
+        compress.and_then(|name| Compression::from_str_name(&name.to_uppercase()))
+    {
+        spec.set_compression(compression);
+    }
+    let is_to_stdout = spec.is_to_stdout();
+    if json && is_to_stdout {
+        bail!(InvalidInput, "--json and the output cannot both go to stdout");
+    }
+
+    let bar = (std::io::stderr().is_terminal() && !is_to_stdout).then(progress_bar);
     let show = |status: &JobStatus| {
         let Some(bar) = &bar else { return };
         bar.set_prefix(status.stage.name.clone());
-        bar.set_message(format!("{}/{} tasks", status.stage.finished_tasks, status.stage.tasks));
+        bar.set_message(format!(
+            "{}/{} tasks {}",
+            status.stage.finished_tasks,
+            status.stage.tasks,
+            status.stage.message()
+        ));
         bar.set_position((status.stage.fraction * 1000.0) as u64);
     };
     let outcome = match memory {
@@ -75,9 +113,12 @@ pub async fn run(matches: &ArgMatches, jobs: Jobs) -> Result<()> {
     bar.inspect(|bar| bar.finish_and_clear());
 
     let status = outcome?;
+    for note in &status.notes {
+        writeln!(std::io::stderr(), "sortd: {note}").ok();
+    }
     if json {
         report::print(report::json(&status))?;
-    } else if status.error.is_none() {
+    } else if status.error.is_none() && !is_to_stdout {
         report::print(report::summary(&status))?;
     }
     status.error.map_or(Ok(()), Err)
@@ -95,10 +136,10 @@ async fn run_here(
     memory: Option<u64>,
     show: impl Fn(&JobStatus),
 ) -> Result<JobStatus> {
-    let uses_cluster = spec.inputs.iter().chain([&spec.output]).any(|path| !is_local(path));
+    let uses_cluster = spec.paths().any(|path| !is_local(path));
     let standalone = Standalone {
         jobs,
-        memory_bytes: crate::roles::job_memory(memory)?,
+        memory_bytes: super::roles::job_memory(memory)?,
         threads: machine::cores(),
         client: uses_cluster.then(Client::from_env).transpose()?,
     };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dfs::{machine, server, size};
+use crate::{machine, server, size};
 use dfs_client::Home;
 use dfs_proto::{NodeId, Result};
 use sortd::{Handle, Jobs, coordinator, worker};

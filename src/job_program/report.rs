@@ -1,5 +1,6 @@
 //! How jobs are shown: as a line, a table, a page or JSON.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -29,19 +30,27 @@ pub fn json(status: &JobStatus) -> serde_json::Value {
         "submitted_ms": status.submitted_ms,
         "finished_ms": status.finished_ms,
         "stage": {"name": stage.name, "tasks": stage.tasks, "finished_tasks": stage.finished_tasks},
-        "counters": status.counters,
+        "notes": status.notes,
+        "counters": counters(status).collect::<BTreeMap<_, _>>(),
     })
 }
 
 pub fn summary(status: &JobStatus) -> String {
-    let records = status.counters.get("records_out").copied().unwrap_or(0);
+    let (counter, verb) =
+        if status.output.is_some() { ("records_out", "wrote") } else { ("records_in", "checked") };
+    let records = status.counters.get(counter).copied().unwrap_or(0);
     let plural = if records == 1 { "" } else { "s" };
-    format!(
-        "{} wrote {records} record{plural} to {} in {}",
-        status.id,
-        status.output,
-        elapsed(status)
-    )
+    let place = status.output.as_ref().map(|output| format!(" to {output}")).unwrap_or_default();
+    let line =
+        format!("{} {verb} {records} record{plural}{place} in {}", status.id, elapsed(status));
+    // A program's own counters have a dot in their names.
+    let own = counters(status).filter(|(name, _)| name.contains('.'));
+    own.fold(line, |lines, (name, value)| format!("{lines}\n  {name} = {value}"))
+}
+
+/// Counters wrap round, so that a program may count down.
+fn counters(status: &JobStatus) -> impl Iterator<Item = (&String, i64)> {
+    status.counters.iter().map(|(name, &value)| (name, value as i64))
 }
 
 pub fn table(jobs: &[JobStatus]) -> String {
@@ -52,7 +61,7 @@ pub fn table(jobs: &[JobStatus]) -> String {
     let rows = jobs.iter().map(|status| {
         let state = if status.is_final() { state(status) } else { progress(status) };
         let submitted = local_time(status.submitted_ms, "%F %T");
-        row([&status.id, &status.job, &state, &submitted, &elapsed(status), &status.output])
+        row([&status.id, &status.job, &state, &submitted, &elapsed(status), status.output()])
     });
     let header = row(["ID", "JOB", "STATE", "SUBMITTED", "TIME", "OUTPUT"]);
     [header].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
@@ -63,7 +72,7 @@ pub fn details(status: &JobStatus) -> String {
     let mut lines = vec![
         format!("Job:       {} ({})", status.id, status.job),
         format!("State:     {}", state(status)),
-        format!("Output:    {}", status.output),
+        format!("Output:    {}", status.output()),
         format!("Submitted: {}", local_time(status.submitted_ms, "%F %T")),
         format!("Time:      {}", elapsed(status)),
         format!(
@@ -74,8 +83,10 @@ pub fn details(status: &JobStatus) -> String {
         ),
     ];
     lines.extend(status.error.iter().map(|error| format!("Error:     {error}")));
+    lines.extend(stage.message.iter().map(|message| format!("Message:   {message}")));
+    lines.extend(status.notes.iter().map(|note| format!("Note:      {note}")));
     lines.push("Counters:".into());
-    lines.extend(status.counters.iter().map(|(name, value)| format!("  {name:<24} {value:>15}")));
+    lines.extend(counters(status).map(|(name, value)| format!("  {name:<24} {value:>15}")));
     lines.join("\n")
 }
 

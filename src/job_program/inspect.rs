@@ -4,7 +4,7 @@ use dfs_client::Home;
 use dfs_proto::Result;
 use sortd::JobClient;
 
-use crate::report;
+use super::report;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -35,7 +35,7 @@ impl Scale {
     }
 }
 
-pub(super) struct Classifier {
+pub(crate) struct Classifier {
     scale: Scale,
     /// How many bounds lie in the cells before each.
     starts: Box<[u16; CELLS]>,
