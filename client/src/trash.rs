@@ -77,9 +77,8 @@ impl Client {
 /// The name followed by the time, and cut short if there is no room for both.
 fn with_time(name: &str, time_ms: u64) -> String {
     let time = time_ms.to_string();
-    let fits = |&(offset, char): &(usize, char)| {
-        offset + char.len_utf8() + time.len() <= MAX_NAME_BYTES
-    };
+    let fits =
+        |&(offset, char): &(usize, char)| offset + char.len_utf8() + time.len() <= MAX_NAME_BYTES;
     name.char_indices().take_while(fits).map(|(_, char)| char).chain(time.chars()).collect()
 }
 

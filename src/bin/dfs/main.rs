@@ -1,1 +1,117 @@
-fn main() {}
+//! The `dfs` program: the list of its commands, and the running of one.
+
+mod admin;
+mod cluster;
+mod console;
+mod interrupt;
+mod roles;
+mod shell;
+mod spelling;
+mod transfer;
+mod values;
+
+use clap::{CommandFactory, FromArgMatches};
+use dfs_proto::Result;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use console::Console;
+
+const BAD_USAGE: i32 = 255;
+/// More would only slow the start of a shell command.
+const MAX_SHELL_THREADS: usize = 8;
+
+/// A command is a module with an `Args` that has a `run`, and its line below.
+macro_rules! commands {
+    ($($name:ident($args:ty),)*) => {
+        /// A distributed file system. `dfs cluster start` makes one on this machine.
+        #[derive(clap::Parser)]
+        #[command(name = "dfs", version, rename_all = "camelCase")]
+        enum Command {
+            $($name($args),)*
+        }
+
+        impl Command {
+            async fn run(self, console: &Console) -> Result<()> {
+                match self {
+                    $(Self::$name(args) => Box::pin(args.run(console)).await,)*
+                }
+            }
+        }
+    };
+}
+
+commands! {
+    Cluster(cluster::Args),
+    Put(shell::put::Args),
+    Get(shell::get::Args),
+    Cat(shell::cat::Args),
+    Ls(shell::ls::Args),
+    Mkdir(shell::mkdir::Args),
+    Mv(shell::mv::Args),
+    Cp(shell::cp::Args),
+    Rm(shell::rm::Args),
+    Rmdir(shell::rmdir::Args),
+    Expunge(shell::expunge::Args),
+    Du(shell::du::Args),
+    Stat(shell::stat::Args),
+    Setrep(shell::setrep::Args),
+    AppendToFile(shell::append::Args),
+    Truncate(shell::truncate::Args),
+    Concat(shell::concat::Args),
+    Fsck(shell::fsck::Args),
+    Admin(admin::Args),
+    Namenode(roles::namenode::Args),
+    Datanode(roles::datanode::Args),
+}
+
+fn main() {
+    let (name, command) = parse().unwrap_or_else(|error| {
+        let printed = error.print();
+        std::process::exit(if error.use_stderr() { BAD_USAGE } else { printed.is_err().into() })
+    });
+    let console = Console::new(name);
+    if let Err(error) = run(command, &console) {
+        console.fail(&error);
+    }
+    std::process::exit(console.finish())
+}
+
+fn parse() -> Result<(String, Command), clap::Error> {
+    let grammar = Command::command();
+    let arguments = spelling::standardize(&grammar, std::env::args_os().collect());
+    let matches = grammar.try_get_matches_from(arguments)?;
+    let name = matches.subcommand_name().unwrap_or("dfs").to_owned();
+    Ok((name, Command::from_arg_matches(&matches)?))
+}
+
+fn run(command: Command, console: &Console) -> Result<()> {
+    // Servers and parallel transfers hold many files, and the soft limit is often only 1024.
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+
+    let is_server = matches!(command, Command::Namenode(_) | Command::Datanode(_));
+    let most_threads = if is_server { usize::MAX } else { MAX_SHELL_THREADS };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(dfs::machine::cores().min(most_threads))
+        .enable_all()
+        .build()?;
+    let outcome = runtime.block_on(async {
+        if !is_server {
+            console.interrupt.watch()?;
+        }
+        command.run(console).await
+    });
+    // The process is about to end: a thread may be stuck reading stdin, and Ctrl-C must still work.
+    std::mem::forget(runtime);
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        Command::command().debug_assert();
+    }
+}

@@ -1,0 +1,32 @@
+//! `dfs admin`: looking after a cluster.
+
+mod backup;
+pub mod report;
+
+use dfs_proto::Result;
+
+use crate::console::Console;
+
+/// Report on the cluster, or back up and restore its metadata
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Report(report::Args),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
+}
+
+impl Args {
+    pub async fn run(self, console: &Console) -> Result<()> {
+        match self.action {
+            Action::Report(args) => args.run(console).await,
+            Action::Backup(args) => args.run(console).await,
+            Action::Restore(args) => args.run(console).await,
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The servers, each run in the foreground.
+
+pub mod datanode;
+pub mod home;
+mod http;
+pub mod namenode;
