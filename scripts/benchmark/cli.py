@@ -50,6 +50,7 @@ def _parse_options() -> argparse.Namespace:
     add("--work", type=Path, default=TARGET / "bench", metavar="DIR", help="the work folder")
     add("--no-build", action="store_true", help="use the release programs as they are")
     add("--keep-inputs", action="store_true", help="keep the inputs for the next run")
+    add("--let-finish", action="store_true", help="do not cut off the peers that take minutes")
     options = parser.parse_intermixed_args()
     if options.runs < 1:
         parser.error("--runs must be at least 1")
@@ -71,12 +72,18 @@ def _run(options: argparse.Namespace) -> int:
         return 0
 
     workspace = Workspace(options.work.resolve(), options.scale)
-    schedule = Schedule(workspace, peers, peer_names, options.runs, options.keep_inputs)
+    schedule = Schedule(
+        workspace, peers, peer_names, options.runs, options.keep_inputs, options.let_finish
+    )
     outcomes: list[Outcome] = []
     with workspace.claimed():
+        examples = sorted({name for case in cases for name in case.task.examples})
         if not options.no_build:
             _build()
-        for program in (workspace.dfs, workspace.sortd):
+            # Apart, so that the examples' dependencies cannot change the programs under test.
+            for name in examples:
+                _build("--workspace", "--example", name)
+        for program in (workspace.dfs, workspace.sortd, *map(workspace.example, examples)):
             if not program.exists():
                 raise BenchError(f"{program} does not exist; run without --no-build")
         cluster.clear_leftovers(workspace)
@@ -96,10 +103,10 @@ def _run(options: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
-def _build() -> None:
+def _build(*targets: str) -> None:
     if not shutil.which("cargo"):
         raise BenchError("cargo was not found; install Rust from https://rustup.rs")
-    command = ["cargo", "build", "--release", "--locked", "--target-dir", str(TARGET)]
+    command = ["cargo", "build", "--release", "--locked", "--target-dir", str(TARGET), *targets]
     if subprocess.run(command, cwd=CHECKOUT, stdout=sys.stderr).returncode != 0:
         raise BenchError("the build failed")
 

@@ -1,25 +1,19 @@
 """A local cluster of ours, in a folder of its own, that is always stopped."""
 
 import json
-import os
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmark import digest, process
-from benchmark.model import MB
+from benchmark import digest, process, space
 from benchmark.process import HANG_SECONDS, BenchError, Environment, Finished
 from benchmark.workspace import Workspace, log, remove
 
 HOME_PREFIX = "dfs-"
 START_STOP_SECONDS = 120.0
-RECLAIM_SECONDS = 15.0
-#: What logs and journals may add to a cluster's folder without any file being stored.
-BOOKKEEPING_BYTES = 200 * MB
 
 
 def json_object(finished: Finished, key: str) -> Any:
@@ -50,32 +44,32 @@ class Cluster:
     def digest(self, glob: str) -> str:
         return digest.of_stdout([self.workspace.dfs, "cat", glob], self.env)
 
+    def status(self, key: str) -> Any:
+        return json_object(self.dfs("cluster", "status", "--json"), key)
+
+    def hdfs_url(self) -> str:
+        if url := self.status("hdfs_url"):
+            return str(url)
+        raise BenchError("`dfs cluster status` gives no address for HDFS clients")
+
+    def pids(self, role: str | None = None) -> list[int]:
+        """The processes in a role, or all of them."""
+        pids = [node["pid"] for node in self.status("nodes") if role in (None, node["role"])]
+        if not pids or None in pids:
+            raise BenchError(f"a {role or 'node'} of the cluster is not running")
+        return sorted(set(pids))
+
     def peak_bytes(self, role: str) -> int:
         """The sum of the peaks of all processes in a role, since the cluster started."""
-        nodes = json_object(self.dfs("cluster", "status", "--json"), "nodes")
-        pids = [node["pid"] for node in nodes if node["role"] == role]
-        if not pids or None in pids:
-            raise BenchError(f"a {role} of the cluster is not running")
-        return sum(map(process.peak_bytes_of, pids))
+        return sum(map(process.peak_bytes_of, self.pids(role)))
 
     def stored_bytes(self) -> int:
-        total = 0
-        # Servers delete files and folders while we look.
-        for folder, _, names in os.walk(self.home):
-            for name in names:
-                with suppress(FileNotFoundError):
-                    total += Path(folder, name).lstat().st_blocks * 512
-        return total
+        return space.stored_bytes(self.home)
 
     def delete(self, path: str, stored_bytes_before: int) -> None:
-        """Deletes a path and waits for its space, so that no one is timed beside that work."""
+        """Deletes a path and waits for its space."""
         self.dfs("rm", "-r", "-skipTrash", path)
-        deadline = time.monotonic() + RECLAIM_SECONDS
-        while self.stored_bytes() > stored_bytes_before + BOOKKEEPING_BYTES:
-            if time.monotonic() > deadline:
-                log(f"  warning: the space of {path} was not back in {RECLAIM_SECONDS:.0f} s")
-                return
-            time.sleep(0.05)
+        space.wait_for_return(self.home, stored_bytes_before)
 
     def stop_and_remove(self) -> None:
         """A cluster that will not stop keeps its folder, which the next attempt needs."""

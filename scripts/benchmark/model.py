@@ -1,5 +1,6 @@
 """The vocabulary of cases and peers: tasks, contenders, samples, results and goals."""
 
+import math
 import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,10 @@ class Task:
     reference_peer: ClassVar[str | None] = None
     #: What `Sample.amount` counts. A task that names it is reported in rates, not times.
     unit: ClassVar[str | None] = None
+    #: Where `known_digest` comes from, in the report's words.
+    known_from: ClassVar[str] = "the input"
+    #: The Cargo examples that our side runs.
+    examples: ClassVar[tuple[str, ...]] = ()
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -105,6 +110,10 @@ class Goal(ABC):
         """The peers, of those that can do the task, that the case is a race against."""
         return []
 
+    def seconds_to_prove(self, ours: Result, rival: str) -> float:
+        """How long a rival must take for the goal to be met."""
+        return math.inf
+
 
 TaskT = TypeVar("TaskT", bound=Task)
 
@@ -120,6 +129,8 @@ class Peer(Generic[TaskT]):
     order: int = 100
     #: Left out of "the fastest peer": it runs only where a goal or --peers names it.
     only_by_name: bool = False
+    #: Takes minutes, so it runs once, after ours, and only until the goal is proved.
+    slow: bool = False
 
 
 @dataclass(frozen=True)

@@ -119,11 +119,20 @@ def check_exit(command: Command, exit_code: int, stderr: IO[bytes]) -> None:
 
 def peak_bytes_of(pid: int) -> int:
     """The most memory that a running process has had resident."""
+    return _memory_bytes(pid, "status", "VmHWM:")
+
+
+def proportional_bytes_of(pid: int) -> int:
+    """A process's resident memory, with each shared page divided among those that map it."""
+    return _memory_bytes(pid, "smaps_rollup", "Pss:")
+
+
+def _memory_bytes(pid: int, file_name: str, label: str) -> int:
     with suppress(OSError):
-        for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-            if line.startswith("VmHWM:"):
+        for line in Path(f"/proc/{pid}/{file_name}").read_text().splitlines():
+            if line.startswith(label):
                 return int(line.split()[1]) * 1024
-    raise BenchError(f"process {pid} ended before its peak memory could be read")
+    raise BenchError(f"process {pid} ended before its memory could be read")
 
 
 @contextmanager

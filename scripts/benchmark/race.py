@@ -20,6 +20,8 @@ MIN_DROPPED_SECONDS = 1.0
 #: A peer's first run is ended at this many times the peer to beat, but not before the minimum.
 CUT_OFF = 3.0
 MIN_CUT_OFF_SECONDS = 5.0
+#: A slow peer runs this much longer than its target needs, so that noise does not decide.
+PROOF_MARGIN = 1.1
 #: A first run this long gains nothing from a warm-up, so it counts.
 NO_WARM_UP_SECONDS = 30.0
 
@@ -78,6 +80,14 @@ def run_once(entrant: Entrant, answer: Answer) -> None:
         entrant.result.samples.append(_attempt(entrant, contender, HANG_SECONDS, answer))
 
 
+def run_slow_peer(entrant: Entrant, seconds_to_prove: float, answer: Answer) -> None:
+    """One run, which is ended when it has taken long enough."""
+    limit = max(MIN_CUT_OFF_SECONDS, PROOF_MARGIN * seconds_to_prove)
+    with _failing(entrant.result), entrant.start() as contender:
+        if sample := _attempt_within(entrant, contender, limit, answer):
+            entrant.result.samples.append(sample)
+
+
 def race(
     entrants: Sequence[Entrant], rivals: Sequence[Sequence[str]], runs: int, answer: Answer
 ) -> None:
@@ -109,20 +119,27 @@ def race(
 
 
 def _first_run(entrant: Entrant, contender: Contender, pace: Pace, answer: Answer) -> Sample | None:
-    limit = HANG_SECONDS
+    limit = math.inf
     if entrant.is_peer:
-        limit = min(limit, max(MIN_CUT_OFF_SECONDS, CUT_OFF * pace.seconds_to_beat()))
+        limit = max(MIN_CUT_OFF_SECONDS, CUT_OFF * pace.seconds_to_beat())
+    if sample := _attempt_within(entrant, contender, limit, answer):
+        pace.record(entrant, sample)
+    return sample
+
+
+def _attempt_within(
+    entrant: Entrant, contender: Contender, limit_seconds: float, answer: Answer
+) -> Sample | None:
+    """None if the run was cut off. A run that hangs is a failure."""
     try:
-        sample = _attempt(entrant, contender, limit, answer)
+        return _attempt(entrant, contender, min(limit_seconds, HANG_SECONDS), answer)
     except CutOffError:
-        if limit == HANG_SECONDS:
+        if limit_seconds >= HANG_SECONDS:
             raise
-        entrant.result.cut_off_seconds = limit
-        log(f"  {entrant.result.name}: cut off after {limit:.1f} s")
+        entrant.result.cut_off_seconds = limit_seconds
+        log(f"  {entrant.result.name}: cut off after {limit_seconds:.1f} s")
         contender.discard()
         return None
-    pace.record(entrant, sample)
-    return sample
 
 
 def _timed_run(entrant: Entrant, contender: Contender, pace: Pace, answer: Answer) -> None:

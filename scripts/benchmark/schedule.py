@@ -1,6 +1,7 @@
 """Takes cases through their runs, task by task, keeping each input only while it is needed."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmark.model import Case, Outcome, Peer, Result, Task, Verdict
-from benchmark.race import Answer, Entrant, race, run_once
+from benchmark.race import Answer, Entrant, race, run_once, run_slow_peer
 from benchmark.workspace import Input, Workspace, log
 
 
@@ -31,6 +32,7 @@ class Schedule:
     peer_names: set[str] | None
     runs: int
     keep_inputs: bool
+    slow_peers_finish: bool = False
 
     def outcomes(self, cases: Sequence[Case[Any]]) -> Iterator[Outcome]:
         groups = group_by_task(cases)
@@ -65,7 +67,9 @@ class Schedule:
             wanted = {name for names in rivals.values() for name in names}
             if not racing and answer.digest is None:
                 wanted = {task.reference_peer}
-        peers = [self._entrant(peer, task) for peer in able if peer.name in wanted]
+        chosen = [peer for peer in able if peer.name in wanted]
+        peers = [self._entrant(peer, task) for peer in chosen if not peer.slow]
+        slow_peers = [self._entrant(peer, task) for peer in chosen if peer.slow]
 
         if racing:
             entrants = peers + [ours[case.name] for case in racing]
@@ -75,6 +79,19 @@ class Schedule:
         others = [ours[case.name] for case in cases if not rivals[case.name]]
         for entrant in others if racing else peers + others:
             run_once(entrant, answer)
+
+        for peer in slow_peers:
+            name = peer.result.name
+            proofs = [
+                case.goal.seconds_to_prove(result, name) if name in rivals[case.name] else math.inf
+                for case in cases
+                if (result := ours[case.name].result).measured
+            ]
+            # With no time of ours, the peer's minutes would show nothing.
+            if proofs:
+                self.workspace.read_into_cache(task.inputs)
+                run_slow_peer(peer, math.inf if self.slow_peers_finish else max(proofs), answer)
+                peers.append(peer)
 
         peer_results = [peer.result for peer in peers]
         self._remember(task, answer, peer_results)
@@ -94,7 +111,7 @@ class Schedule:
 
     def _recall(self, task: Task) -> Answer:
         if known := task.known_digest(self.workspace):
-            return Answer(known, "the input")
+            return Answer(known, task.known_from)
         if not task.inputs or not self._answer_path(task).exists():
             return Answer()
         digest, peer = self._answer_path(task).read_text().split()

@@ -44,7 +44,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Input:
-    """A seeded file or folder, which `MAKER NAME SCALE DESTINATION` writes."""
+    """A seeded file or folder, which `MAKER NAME SCALE DESTINATION` writes, given $SORTD."""
 
     name: str
     maker: Program
@@ -62,6 +62,9 @@ class Workspace:
     @property
     def scratch_root(self) -> Path:
         return self.root / "scratch"
+
+    def example(self, name: str) -> Path:
+        return self.dfs.parent / "examples" / name
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -110,13 +113,18 @@ class Workspace:
         if not path.exists():
             with self.scratch() as folder:
                 draft = folder / source.name
-                made = process.run(
-                    [*self.command(source.maker), source.name, str(self.scale), draft]
-                )
+                command = [*self.command(source.maker), source.name, str(self.scale), draft]
+                made = process.run(command, env={"SORTD": str(self.sortd)})
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft.rename(path)
             log(f"  made {source.name} in {made.seconds:.1f} s")
         return path
+
+    def read_into_cache(self, sources: Sequence[Input]) -> None:
+        """For inputs so large that the runs before may have pushed them out."""
+        for source in sources:
+            command = ["find", str(self.input(source)), "-type", "f", "-exec", "cat", "{}", "+"]
+            process.run(command, stdout_path=Path(os.devnull))
 
     def remove_inputs(self, sources: Sequence[Input]) -> None:
         for source in sources:

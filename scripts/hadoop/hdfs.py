@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import quote
 from xml.etree import ElementTree
 
 from benchmark import process
@@ -66,6 +67,15 @@ class Hdfs:
                 return dict(json.load(connection.getresponse())["beans"][0])
             except (OSError, http.client.HTTPException, ValueError, LookupError):
                 return {}
+
+    def delete(self, path: str) -> None:
+        """Deletes a path, if it exists, through WebHDFS, which spares the start of a JVM."""
+        query = f"op=DELETE&recursive=true&user.name={quote(getpass.getuser())}"
+        with closing(http.client.HTTPConnection(HOST, self.http_port, timeout=60)) as connection:
+            connection.request("DELETE", f"/webhdfs/v1{quote(path)}?{query}")
+            response = connection.getresponse()
+            if response.status != http.client.OK:
+                raise BenchError(f"HDFS did not delete {path}: {response.read(500)!r}")
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_SECONDS

@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from benchmark import digest, discovery, process
+from benchmark import digest, discovery, process, session
 from benchmark.process import BenchError, CutOffError
 from benchmark.workspace import Workspace
 
@@ -34,6 +34,17 @@ class PlumbingTest(unittest.TestCase):
     def test_a_command_is_ended_at_its_limit(self):
         with self.assertRaises(CutOffError):
             process.run(["sleep", "600"], limit_seconds=0.01)
+
+    def test_a_session_answers_until_it_fails_or_is_cut_off(self):
+        script = "read a b; echo $b; read a; echo 'no room' >&2"
+        with session.started("echo", ["sh", "-c", script]) as running:
+            self.assertEqual(running.timed("first", "1.5").seconds, 1.5)
+            with self.assertRaisesRegex(BenchError, "echo failed: no room"):
+                running.ask("second")
+        with session.started("mute", ["sleep", "600"]) as running:
+            with self.assertRaises(CutOffError):
+                running.ask("anything", limit_seconds=0.01)
+            self.assertEqual(running.child.returncode, -signal.SIGKILL)
 
     def test_peak_memory_is_that_of_one_command(self):
         large = process.run([sys.executable, "-c", "b'x' * 100_000_000"])

@@ -4,12 +4,12 @@ import itertools
 import tempfile
 import unittest
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
 from benchmark import report
-from benchmark.goals import Faster, MemoryUnder, ShareAtLeast
+from benchmark.goals import Faster, FasterThanEach, LessMemory, MemoryUnder, ShareAtLeast
 from benchmark.model import Case, Contender, Peer, Sample, Task
 from benchmark.process import BenchError, CutOffError
 from benchmark.schedule import Schedule
@@ -69,11 +69,14 @@ class ScheduleTest(unittest.TestCase):
     def peer(self, name, *seconds, **script):
         return Peer(name, Errand, self.scripted(name, seconds, **script))
 
+    def slow_peer(self, name, *seconds, **script):
+        return replace(self.peer(name, *seconds, **script), slow=True)
+
     def case(self, name, goal, *seconds, variant=0, **script):
         return Case(name, name, Errand(variant), self.scripted(name, seconds, **script), goal)
 
-    def outcomes(self, cases, peers, peer_names=None, keep_inputs=True):
-        schedule = Schedule(self.workspace, peers, peer_names, runs=3, keep_inputs=keep_inputs)
+    def outcomes(self, cases, peers, peer_names=None, keep_inputs=True, let_finish=False):
+        schedule = Schedule(self.workspace, peers, peer_names, 3, keep_inputs, let_finish)
         return list(schedule.outcomes(cases))
 
     def test_cases_share_a_peer_and_take_turns_after_a_warm_up(self):
@@ -102,6 +105,36 @@ class ScheduleTest(unittest.TestCase):
         a, b = self.outcomes(cases, [self.peer("quick", 4), self.peer("slow", 70)])
         self.assertEqual((a.verdict.value, b.verdict.value), (4, 70))
         self.assertEqual(self.turns.count("slow"), 3)
+
+    def test_peers_that_take_minutes_run_last_and_only_until_their_target_is_proved(self):
+        goal = FasterThanEach((Faster(10, than=("x",)), Faster(5, than=("y",))))
+        cases, peers = (
+            [self.case("a", goal, 4)],
+            [self.slow_peer("x", 400), self.slow_peer("y", 80)],
+        )
+        [outcome] = self.outcomes(cases, peers)
+        self.assertEqual(self.turns, ["a"] * 4 + ["x", "y"])
+        self.assertEqual(outcome.verdict.text, "at least 11.00x x; at least 5.50x y")
+        self.assertIs(outcome.verdict.met, True)
+        [outcome] = self.outcomes(cases, peers, let_finish=True)
+        self.assertEqual(outcome.verdict.text, "100.00x x; 20.00x y")
+        [outcome] = self.outcomes(cases, peers, peer_names={"x"})
+        self.assertIsNone(outcome.verdict.met)
+
+    def test_a_slow_peer_that_finishes_in_time_is_checked_and_misses_the_target(self):
+        cases = [self.case("a", Faster(2), 10)]
+        [outcome] = self.outcomes(cases, [self.slow_peer("x", 400), self.slow_peer("y", 15)])
+        self.assertEqual((outcome.verdict.value, outcome.verdict.met), (1.5, False))
+        [outcome] = self.outcomes(cases, [self.slow_peer("y", 15, digests=("wrong",))])
+        self.assertEqual([result.name for result in outcome.failures], ["y"])
+
+    def test_memory_is_compared_with_the_peers(self):
+        cases = [
+            self.case("small", LessMemory(10), 1, peak_bytes=100),
+            self.case("large", LessMemory(10), 1, peak_bytes=101),
+        ]
+        outcomes = self.outcomes(cases, [self.peer("quick", 4, peak_bytes=1000)])
+        self.assertEqual([each.verdict.met for each in outcomes], [True, False])
 
     def test_a_win_is_not_judged_while_a_rival_is_left_out(self):
         cases = [self.case("win", Faster(2), 1), self.case("loss", Faster(2), 8)]

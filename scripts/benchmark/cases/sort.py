@@ -2,7 +2,8 @@
 
 from benchmark.goals import Faster
 from benchmark.model import Case
-from benchmark.tasks.sort import INTS, ONE_REPLICA, RECORDS, InCluster, Sort, lines, without_cluster
+from benchmark.tasks.job import ONE_REPLICA, InCluster
+from benchmark.tasks.sort import INTS, RECORDS, Sort, lines, without_cluster
 
 CASES = [
     Case(

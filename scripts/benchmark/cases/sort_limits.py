@@ -2,7 +2,8 @@
 
 from benchmark.goals import MemoryUnder, ShareAtLeast
 from benchmark.model import MB, Case
-from benchmark.tasks.sort import INTS, RECORDS, InCluster
+from benchmark.tasks.job import InCluster
+from benchmark.tasks.sort import INTS, RECORDS
 
 BUDGET_MB = 100
 SMALL_BUDGET = InCluster(start=("--memory", f"{BUDGET_MB}M"), run=("--replication", "1"))

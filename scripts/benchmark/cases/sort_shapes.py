@@ -2,7 +2,8 @@
 
 from benchmark.goals import Faster
 from benchmark.model import Case
-from benchmark.tasks.sort import ONE_REPLICA, Key, Sort, lines
+from benchmark.tasks.job import ONE_REPLICA
+from benchmark.tasks.sort import Key, Sort, lines
 
 TWICE_POLARS = Faster(2, than=("polars",))
 AHEAD = Faster(1)

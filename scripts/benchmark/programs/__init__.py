@@ -1,1 +1,1 @@
-"""Programs that run in the virtual environment, each in a process of its own."""
+"""Programs that each run in a process of their own; Python ones in the virtual environment."""

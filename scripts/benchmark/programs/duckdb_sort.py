@@ -1,13 +1,16 @@
-"""Sorts the lines of a file with DuckDB: KEY INPUT OUTPUT."""
+"""Sorts the lines of a file with DuckDB: KEY INPUT OUTPUT [MEMORY]."""
 
 import sys
 import tempfile
 
 import duckdb
 
-key, source, output = sys.argv[1:]
-column_type = {"int32": "INTEGER", "int64": "BIGINT", "text": "VARCHAR"}[key]
-duckdb.connect(config={"temp_directory": tempfile.gettempdir()}).execute(
+key, source, output, *memory = sys.argv[1:]
+column_type = {"int32": "INTEGER", "int64": "BIGINT", "decimal": "DOUBLE", "text": "VARCHAR"}[key]
+database = duckdb.connect(config={"temp_directory": tempfile.gettempdir()})
+if memory:
+    database.execute("SET memory_limit = ?", memory)
+database.execute(
     f"""
     COPY (
         FROM read_csv(

@@ -49,6 +49,11 @@ def zipf(count: int) -> Array:
     return (ranks * np.uint64(0x9E3779B97F4A7C15)).view(np.int64)
 
 
+def decimals(count: int) -> Array:
+    """Up to three places, in the shortest spelling, which a peer prints again from a float."""
+    return random.integers(-(10**10) + 1, 10**10, count) / 1000
+
+
 def characters(count: int, width: int) -> Array:
     return ALPHABET.take(random.integers(0, len(ALPHABET), (count, width), np.uint8))
 
@@ -79,6 +84,7 @@ def drawn_from(keys: Array) -> Callable[[int], Array]:
 INPUTS: dict[str, tuple[int, Callable[[int], Array | pl.Series]]] = {
     "ints": (100 * MILLION, int32s),
     "records": (10 * MILLION, records),
+    "decimals": (82 * MILLION, decimals),
     "int64-uniform": (50 * MILLION, int64s),
     "int64-skewed": (90 * MILLION, log_uniform),
     "int64-clustered": (50 * MILLION, clustered),

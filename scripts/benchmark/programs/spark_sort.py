@@ -40,7 +40,7 @@ def sort(path: str) -> None:
     if key == "text":
         spark.read.text(path).orderBy("value").write.text(output)
     else:
-        schema = "value int" if key == "int32" else "value bigint"
+        schema = "value " + {"int32": "int", "int64": "bigint", "decimal": "double"}[key]
         spark.read.csv(path, schema=schema).orderBy("value").write.csv(output)
 
 

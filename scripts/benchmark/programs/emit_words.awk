@@ -1,0 +1,2 @@
+# The mapper of word count.
+{ for (i = 1; i <= NF; i++) print $i "\t1" }
