@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use dfs_proto::wire::from_datanode::Message as Out;
 use dfs_proto::wire::order::Order as Kind;
-use dfs_proto::wire::{self, Fetch, Freeze, Frozen, Order, OrderFailed, ReplicaState};
-use dfs_proto::{Block, BlockId, Result, bail, error};
+use dfs_proto::wire::{Fetch, Finish, Freeze, Frozen, Order, OrderFailed, ReplicaState};
+use dfs_proto::{Block, BlockId, ErrorKind, Result, bail, error};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::copy::copy_here;
 use crate::node::Node;
 use crate::session::Outbox;
-use crate::store::{Damage, Removal, Writer, blocking};
+use crate::store::{Damage, Removal, Replica, Writer, blocking};
 
 /// Orders that are waiting or running. A namenode that sends more gets a new session.
 const MAX_ORDERS: usize = 100_000;
@@ -74,32 +74,29 @@ impl Orders {
 impl Crew {
     /// A removal ends before the next order begins, so that it never takes a later copy.
     async fn dispatch(self: &Arc<Self>, order: Kind) {
-        let (crew, tasks) = (self.clone(), &self.node.tasks);
-        let (blocks, removal) = match order {
-            Kind::Delete(remove) => (remove.blocks, Removal::Delete),
-            Kind::SetAside(remove) => (remove.blocks, Removal::SetAside),
-            Kind::Fetch(order) => {
-                let id = order.source.block.id;
-                tasks.spawn(
-                    async move { crew.run(id, &crew.fetches, fetch(&crew.node, order)).await },
-                );
-                return;
+        let removed = match order {
+            Kind::Delete(remove) => self.node.store.remove(&remove.blocks, Removal::Delete).await,
+            Kind::SetAside(remove) => {
+                self.node.store.remove(&remove.blocks, Removal::SetAside).await
             }
-            Kind::Freeze(order) => {
-                tasks.spawn(async move {
-                    crew.run(order.id, &crew.recoveries, freeze(&crew.node, order)).await;
-                });
-                return;
-            }
-            Kind::Finish(wire::Finish { block }) => {
-                tasks.spawn(async move {
-                    crew.run(block.id, &crew.recoveries, finish(&crew.node, block)).await;
-                });
-                return;
-            }
+            other => return drop(self.node.tasks.spawn(self.clone().carry_out(other))),
         };
-        if let Err(error) = self.node.store.remove(&blocks, removal).await {
+        if let Err(error) = removed {
             tracing::warn!("removing replicas: {error}");
+        }
+    }
+
+    async fn carry_out(self: Arc<Self>, order: Kind) {
+        let Self { node, fetches, recoveries, .. } = &*self;
+        match order {
+            Kind::Fetch(order) => {
+                self.run(order.source.block.id, fetches, fetch(node, order)).await
+            }
+            Kind::Freeze(order) => self.run(order.id, recoveries, freeze(node, order)).await,
+            Kind::Finish(Finish { block }) => {
+                self.run(block.id, recoveries, finish(node, block)).await
+            }
+            Kind::Delete(_) | Kind::SetAside(_) => {}
         }
     }
 
@@ -144,7 +141,7 @@ async fn freeze(node: &Node, Freeze { id, recovery }: Freeze) -> Answer {
                     .and_then(|all| all.walk(&store.buffers, 0..replica.block.length, count));
                 if let Err(error) = walked {
                     let error = store.condemn(&replica, Damage::Chunks, error);
-                    if error.kind() != dfs_proto::ErrorKind::Corrupt {
+                    if error.kind() != ErrorKind::Corrupt {
                         return Err(error);
                     }
                     report.set_state(ReplicaState::CorruptReplica);
@@ -160,7 +157,7 @@ async fn freeze(node: &Node, Freeze { id, recovery }: Freeze) -> Answer {
 
 async fn finish(node: &Node, block: Block) -> Answer {
     let store = &node.store;
-    let has_stamp = |replica: &crate::store::Replica| replica.block.stamp == block.stamp;
+    let has_stamp = |replica: &Replica| replica.block.stamp == block.stamp;
     // An order that comes twice must not undo what has been appended since.
     if !store.get(block.id).as_ref().is_some_and(has_stamp) {
         let claim = store.claim_to_write(block.id, block.stamp).await?;

@@ -13,6 +13,8 @@ use crate::namenode::call;
 
 /// Each request that carries on where the last one ended asks for this many times more.
 const WINDOW_GROWTH: u64 = 8;
+/// A replica is slow if one read takes this share of the time limit.
+const SLOW_SHARE: u32 = 10;
 /// A read does not wait long for a namenode that it needs only to complain to.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -90,7 +92,7 @@ impl BlockReader {
         Err(error.context(self.located.block.id))
     }
 
-    /// Keeps the source for the next read, unless it fails.
+    /// Keeps the source for the next read, unless it fails or is slow.
     async fn read_from(
         &mut self,
         node: NodeId,
@@ -101,12 +103,17 @@ impl BlockReader {
         let count = source.available(offset..offset + into.len() as u64);
         let (into, peers) = (&mut into[..count], &self.client.0.peers);
         let timeout = self.client.config().datanode_timeout;
+        let started = Instant::now();
         match &mut source {
             _ if count == 0 => Err(error!(NotFound, "the replica ends before byte {offset}")),
             Source::Files(scan) => within(timeout, scan.read(&peers.buffers, offset, into)).await,
             Source::Packets(stream) => within(timeout, stream.read(peers, into)).await,
         }?;
-        self.open = Some((node, source));
+        if started.elapsed() < timeout / SLOW_SHARE {
+            self.open = Some((node, source));
+        } else {
+            self.located.nodes.sort_by_key(|other| other.id == node);
+        }
         self.position = offset + count as u64;
         Ok(count)
     }

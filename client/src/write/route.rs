@@ -7,7 +7,7 @@ use dfs_proto::wire::{
     AddBlockRequest, BlockRequest, Datanode, FileStatus, FindSpareRequest, LocatedBlock,
     UpdatePipelineRequest,
 };
-use dfs_proto::{Block, Context, Error, ErrorKind, NodeId, Result, bail};
+use dfs_proto::{Block, Context, Error, ErrorKind, NodeId, Result, Stamp, bail};
 use tokio::time::{Instant, sleep};
 
 use crate::Client;
@@ -157,7 +157,7 @@ impl Route {
             match reply.spare {
                 Some(spare) if !avoid.contains(&spare.id) => {
                     avoid.push(spare.id);
-                    added |= self.add_spare(spare).await;
+                    added |= self.add_spare(spare).await?;
                 }
                 _ if self.located.nodes.len() >= reply.minimum_replicas as usize => break,
                 avoided => {
@@ -188,16 +188,23 @@ impl Route {
         }
     }
 
-    async fn add_spare(&mut self, spare: Datanode) -> bool {
+    async fn add_spare(&mut self, spare: Datanode) -> Result<bool> {
+        // A block can stay open for longer than its token lasts.
+        self.next_stamp().await?;
         let started = Instant::now();
-        match copy_replica(&self.client, &self.located, &spare).await {
-            Ok(()) => self.located.nodes.push(spare),
-            Err(error) => {
-                self.note_failure(&spare, error, started.elapsed());
-                return false;
-            }
+        if let Err(error) = copy_replica(&self.client, &self.located, &spare).await {
+            self.note_failure(&spare, error, started.elapsed());
+            return Ok(false);
         }
-        true
+        self.located.nodes.push(spare);
+        Ok(true)
+    }
+
+    /// Also renews the token.
+    async fn next_stamp(&mut self) -> Result<Stamp> {
+        let next = call!(self.client, next_stamp, self.block_request()).await?;
+        self.located.token = next.token;
+        Ok(next.block.stamp)
     }
 
     /// Any pipeline but a block's first takes a new stamp, which makes stale the replicas left out.
@@ -205,8 +212,7 @@ impl Route {
         let block = self.located.block;
         let (mut stage, mut new_stamp) = (Stage::Create, block.stamp);
         if !is_first {
-            let next = call!(self.client, next_stamp, self.block_request()).await?;
-            (self.located.token, new_stamp) = (next.token, next.block.stamp);
+            new_stamp = self.next_stamp().await?;
             stage = match self.origin {
                 Origin::Reopened => Stage::Append,
                 Origin::New | Origin::Written => Stage::StreamingRecovery,

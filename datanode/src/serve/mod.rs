@@ -15,7 +15,7 @@ use dfs_proto::hdfs::{
     self, BaseHeader, BlockOpResponse, ClientReadStatus, Failure, OpBlockChecksum, OpReadBlock,
     OpTransferBlock, OpWriteBlock,
 };
-use dfs_proto::{Access, Error, Result, bail, now_ms};
+use dfs_proto::{Access, Error, ErrorKind, Result, bail, now_ms};
 use futures::future::OptionFuture;
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::Semaphore;
@@ -80,7 +80,7 @@ async fn converse(node: Arc<Node>, mut wire: Wire) {
     let ending = loop {
         let request = match node.unless_stopping(within(patience, next_request(&mut wire))).await {
             Ok(request) => request,
-            Err(gone) if gone.kind() == dfs_proto::ErrorKind::Unavailable => return,
+            Err(gone) if gone.kind() == ErrorKind::Unavailable => return,
             Err(error) => break Ending::Refused(error),
         };
         node.transfers.fetch_add(1, Relaxed);

@@ -11,7 +11,7 @@ use dfs_proto::checksum::{CHUNK_BYTES, CRC_BYTES, crc32c};
 use dfs_proto::hdfs::{
     BlockOpResponse, Failure, HEARTBEAT_SEQNO, PacketHeader, PipelineAck, Status,
 };
-use dfs_proto::{Block, Result, bail, error};
+use dfs_proto::{Block, BlockId, Result, bail, error};
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -178,7 +178,7 @@ fn translate(packet: &Packet) -> Result<Vec<u8>> {
 
 async fn store_packets(
     node: &Node,
-    id: dfs_proto::BlockId,
+    id: BlockId,
     mut writer: Writer,
     mut queued: mpsc::Receiver<Arc<Packet>>,
     progress: &watch::Sender<Stored>,

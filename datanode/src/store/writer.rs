@@ -198,10 +198,10 @@ impl Writer {
         };
         let disk = self.replica.disk.clone();
         let spot = disk.watch(disk.journal.append(record.clone(), small.clone()).await)?;
-        match self.install(Replica::from_record(&record, disk, Home::Journal(spot)))? {
-            None => Ok(self),
-            Some(old) => blocking(move || Ok((old.delete(), self).1)).await,
+        if let Some(old) = self.install(Replica::from_record(&record, disk, Home::Journal(spot)))? {
+            tokio::task::spawn_blocking(move || old.delete()).await?;
         }
+        Ok(self)
     }
 
     fn record(&self, digest: Option<Hash>) -> Record {
