@@ -1,4 +1,6 @@
 //! The dfs client library: files and folders, read and written asynchronously.
+//!
+#![doc = include_str!("../../docs/client.md")]
 
 mod admin;
 mod client;

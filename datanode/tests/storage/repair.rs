@@ -1,0 +1,88 @@
+//! Stale and corrupt replicas are found, never served, and replaced.
+
+use std::time::Duration;
+
+use dfs_client::{ErrorKind, LocatedBlock};
+
+use crate::fixture::*;
+
+fn scrub_without_pause(config: &mut dfs_datanode::Config) {
+    (config.scrub_period, config.scrub_bytes_per_second) = (Duration::from_millis(5), u64::MAX);
+}
+
+#[tokio::test]
+async fn a_node_that_missed_a_rewrite_never_serves_its_old_bytes() {
+    for len in [1000, MIB] {
+        let (mut cluster, file, old) = (Cluster::start(3).await, path("/f"), content(1, len));
+        put(&cluster.client, &file, &old).await;
+        cluster.nodes[0].kill();
+        // The same length, so only the stamp tells the replicas apart.
+        let new = [&old[..100], &content(2, len - 100)].concat();
+        cluster.client.truncate(&file, 100).await.unwrap();
+        append(&cluster.client, &file, &new[100..]).await;
+
+        cluster.restart(0).await;
+        let report = cluster.client.report().await.unwrap().datanodes;
+        let stale = report.into_iter().find(|one| one.node.id == cluster.nodes[0].id).unwrap().node;
+        let located = LocatedBlock { nodes: vec![stale], ..cluster.blocks(&file).await.remove(0) };
+        eventually("it has the new bytes", async || {
+            assert!(cluster.good_replicas(&file, &new).await >= 2);
+            let served = read_block(&cluster.client, located.clone()).await;
+            served.inspect(|bytes| assert!(*bytes == new)).is_ok()
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_corrupt_replica_that_a_read_meets_is_replaced_with_no_spare_node() {
+    for (len, short_circuit) in [(1000, true), (MIB, true), (MIB, false)] {
+        let (cluster, file, bytes) = (Cluster::start(3).await, path("/f"), content(1, len));
+        put(&cluster.client, &file, &bytes).await;
+        let rotten = cluster.nodes[1].rot();
+        let near = Some(cluster.nodes[1].id);
+        let client = cluster.client_with(|c| (c.near, c.short_circuit) = (near, short_circuit));
+        assert_holds(&client, &file, &bytes).await;
+        eventually("the bad bytes are gone", async || !rotten.exists()).await;
+        eventually("it is whole", async || cluster.good_replicas(&file, &bytes).await == 3).await;
+    }
+}
+
+#[tokio::test]
+async fn with_every_replica_corrupt_a_read_fails_and_nothing_is_deleted() {
+    let (cluster, file) = (Cluster::start(2).await, path("/f"));
+    put(&cluster.client, &file, &content(1, MIB)).await;
+    let rotten: Vec<_> = cluster.nodes.iter().map(Node::rot).collect();
+    let client = cluster.client_with(|config| config.datanode_patience = Duration::ZERO);
+    let error = client.read_file(&file).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Corrupt, "{error}");
+    assert!(rotten.iter().all(|file| file.exists()));
+}
+
+#[tokio::test]
+async fn the_scrubber_finds_rot_and_missing_files_that_nobody_reads() {
+    for (len, vanishes) in [(1000, false), (MIB, false), (MIB, true)] {
+        let cluster = Cluster::start_with(3, scrub_without_pause).await;
+        let (file, bytes) = (path("/f"), content(1, len));
+        put(&cluster.client, &file, &bytes).await;
+        let rotten = cluster.nodes[2].rot();
+        if vanishes {
+            std::fs::remove_file(&rotten).ok();
+        }
+        let is_replaced = async || !rotten.exists() && cluster.nodes[2].stored_bytes() >= len;
+        eventually("it is replaced", is_replaced).await;
+        eventually("it is whole", async || cluster.good_replicas(&file, &bytes).await == 3).await;
+    }
+}
+
+#[tokio::test]
+async fn the_scrubber_raises_no_alarm_during_a_thousand_appends() {
+    // With one replica no repair can hide an alarm: the next append would be refused.
+    let (cluster, file) = (Cluster::start_with(1, scrub_without_pause).await, path("/f"));
+    let bytes = content(1, 1001 * 501);
+    put(&cluster.client, &file, &bytes.slice(..501)).await;
+    for piece in bytes.chunks(501).skip(1) {
+        append(&cluster.client, &file, piece).await;
+    }
+    assert_eq!(cluster.good_replicas(&file, &bytes).await, 1);
+}
