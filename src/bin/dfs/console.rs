@@ -144,7 +144,7 @@ fn set_template(progress: &ProgressBar, template: &str) {
     progress.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
 }
 
-pub fn ends_command(error: &Error) -> bool {
+fn ends_command(error: &Error) -> bool {
     use ErrorKind::{Cancelled, NoSpace, Unauthenticated, Unavailable};
     matches!(error.kind(), Unavailable | Unauthenticated | NoSpace | Cancelled)
 }

@@ -16,16 +16,21 @@ impl Interrupt {
     /// The exit happens on another thread, so it works even if the main one is stuck in a write.
     pub fn watch(&self) -> Result<()> {
         for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-            let (mut signals, holders) = (signal(kind)?, self.0.clone());
+            let (mut signals, holders) = (signal(kind)?, self.clone());
             tokio::spawn(async move {
                 signals.recv().await;
                 let code = 128 + kind.as_raw_value();
-                holders.send_replace(Some(code));
-                let _ = tokio::time::timeout(CLEANUP_PATIENCE, holders.closed()).await;
+                holders.0.send_replace(Some(code));
+                holders.released().await;
                 std::process::exit(code)
             });
         }
         Ok(())
+    }
+
+    /// Waits, though not for long, until every hold is dropped.
+    pub async fn released(&self) {
+        let _ = tokio::time::timeout(CLEANUP_PATIENCE, self.0.closed()).await;
     }
 
     pub fn exit_code(&self) -> Option<i32> {

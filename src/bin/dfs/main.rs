@@ -99,7 +99,9 @@ fn run(command: Command, console: &Console) -> Result<()> {
         if !is_server {
             console.interrupt.watch()?;
         }
-        command.run(console).await
+        let outcome = command.run(console).await;
+        console.interrupt.released().await;
+        outcome
     });
     // The process is about to end: a thread may be stuck reading stdin, and Ctrl-C must still work.
     std::mem::forget(runtime);

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use dfs::{machine, server};
 use dfs_client::{Client, Config, Home};
+use dfs_proto::wire::DatanodeReport;
 use dfs_proto::{Credential, Error, ErrorKind, NodeId, Result, bail, durable, error};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
@@ -18,7 +19,7 @@ use crate::roles::home;
 const START_PATIENCE: Duration = Duration::from_secs(120);
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 /// Safe mode that lasts this long after every datanode has reported will not end by itself.
-const SAFE_MODE_PATIENCE: Duration = Duration::from_secs(10);
+const SAFE_MODE_PATIENCE: Duration = Duration::from_secs(20);
 
 pub async fn start(home: &Home, changes: Changes, console: &Console) -> Result<()> {
     supervisor::program(Role::Worker)?;
@@ -219,9 +220,14 @@ impl Start<'_> {
         let addresses = plan::addresses(&self.settings);
         let mut config = Config::new(addresses.namenodes, self.credential.clone());
         config.patience = Duration::ZERO;
+        let asked = Instant::now();
         let report = answer(Role::Namenode, Client::new(config)?.report()).await?;
         let live_id = |node: &Node| {
-            let mut live = report.datanodes.iter().filter(|datanode| datanode.live);
+            // The namenode may not know yet that the process before this one has gone.
+            let age = self.launches.get(node).map_or(Duration::MAX, |launch| asked - launch.began);
+            let is_live =
+                |it: &&DatanodeReport| it.live && u128::from(it.silent_ms) < age.as_millis();
+            let mut live = report.datanodes.iter().filter(is_live);
             let found = live.find(|datanode| datanode.node.name == node.name());
             found.map(|datanode| (node.number, datanode.node.id))
         };
@@ -229,13 +235,13 @@ impl Start<'_> {
         if let Some(silent) = self.running(Role::Datanode).find(|node| live_id(node).is_none()) {
             bail!(Unavailable, "{} has not reported to the namenode", silent.name());
         }
-        if let Some(reason) = report.safe_mode {
+        // With a datanode that failed to start, the namenode is bound to hold back for a while.
+        if let Some(reason) = report.safe_mode.filter(|_| self.failures.is_empty()) {
             let since = self.held_back_since.get_or_insert_with(Instant::now);
-            if since.elapsed() < SAFE_MODE_PATIENCE && self.failures.is_empty() {
-                bail!(Unavailable, "the namenode is in safe mode: {reason}");
+            if since.elapsed() < SAFE_MODE_PATIENCE {
+                bail!(Unavailable, "{reason}");
             }
-            self.report_failures();
-            bail!(Busy, "the cluster is running, but the namenode is in safe mode: {reason}");
+            bail!(Busy, "every server is running, but {reason}");
         }
         if self.running(Role::Coordinator).next().is_some() {
             let jobs = sortd::JobClient::new(addresses.coordinators, &self.credential)?;
@@ -248,12 +254,8 @@ impl Start<'_> {
         Ok(())
     }
 
-    fn report_failures(&self) {
-        self.failures.values().for_each(|failure| self.console.fail(failure));
-    }
-
     fn conclude(&self) {
-        self.report_failures();
+        self.failures.values().for_each(|failure| self.console.fail(failure));
         let state = if self.failures.is_empty() { "ready" } else { "running in part" };
         self.console.line(format_args!(
             "The cluster in {} is {state}: {} of {} datanodes, http://{}",

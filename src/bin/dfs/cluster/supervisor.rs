@@ -40,6 +40,7 @@ pub struct Running {
 
 /// A process that this command started.
 pub struct Launch {
+    pub began: Instant,
     child: Child,
     log_path: PathBuf,
     log_offset: u64,
@@ -103,7 +104,7 @@ impl Supervisor {
         let process = Identity::of(child.id() as i32).map(Process::find).transpose()?.flatten();
         let process = process.ok_or_else(|| error!(Io, "/proc does not show our own child"))?;
         self.running.insert(node.clone(), Running { process, recipe });
-        Ok((Launch { child, log_path, log_offset }, channel))
+        Ok((Launch { began: Instant::now(), child, log_path, log_offset }, channel))
     }
 
     /// Returns how many processes there were.

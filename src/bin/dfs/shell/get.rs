@@ -9,7 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use dfs_client::{ErrorKind, FileStatus, Result};
 use dfs_proto::{bail, error};
-use tokio::task::spawn_blocking;
+use tokio::task::{block_in_place, spawn_blocking};
 
 use super::wording::{About, refusal};
 use super::{Item, Shell, Walk};
@@ -101,8 +101,9 @@ fn make_directory(path: &Path) -> Result<()> {
 }
 
 async fn download(mut job: Job, source: Item, target: PathBuf, flags: CopyFlags) -> Result<()> {
-    let (path, mode) = (target.clone(), if flags.preserve { 0o600 } else { 0o666 });
-    let draft = spawn_blocking(move || Draft::create(&path, flags.force, mode)).await??;
+    let mode = if flags.preserve { 0o600 } else { 0o666 };
+    // On this task, so that cancelling it cannot leave the draft behind.
+    let draft = block_in_place(|| Draft::create(&target, flags.force, mode))?;
     let file = Arc::new(draft.file()?);
     let copy = async {
         let mut reader = job.client.open(source.path()).await.about(&source)?;

@@ -9,7 +9,6 @@ use indicatif::ProgressBar;
 use tokio::task::JoinSet;
 
 use super::CopyFlags;
-use crate::console::Console;
 use crate::interrupt::Hold;
 use crate::shell::Shell;
 
@@ -73,7 +72,8 @@ impl<'a> Pool<'a> {
         while self.free_bytes < share || self.running.len() >= self.most_files {
             self.finish_one().await?;
         }
-        let copy = copy(Job::new(self.shell, self.buffers.clone())?);
+        let job = Job::new(self.shell, self.buffers.clone());
+        let copy = copy(self.drain_after(job).await?);
         self.free_bytes -= share;
         self.running.spawn(async move { (share, copy.await) });
         Ok(())
@@ -90,12 +90,12 @@ impl<'a> Pool<'a> {
         let Some(ended) = self.running.join_next().await else { return Ok(()) };
         let (share, outcome) = ended?;
         self.free_bytes += share;
-        let console: &Console = self.shell.console;
-        let verdict = console.tolerate(outcome).map(drop);
-        if verdict.is_err() {
-            // The others must get to clean up, or to finish, before the process ends.
-            while self.running.join_next().await.is_some() {}
-        }
-        verdict
+        self.drain_after(self.shell.console.tolerate(outcome)).await.map(drop)
+    }
+
+    /// Before an error ends the command, the other copies get to finish or to clean up.
+    async fn drain_after<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        while outcome.is_err() && self.running.join_next().await.is_some() {}
+        outcome
     }
 }
