@@ -14,6 +14,7 @@ mod server;
 mod store;
 pub mod stored;
 
+pub use api::trash::checkpoint_time_ms as trash_checkpoint_time_ms;
 pub use api::{Api, Caller, Session};
 pub use config::{Config, Timings};
 pub use journal::restore;

@@ -7,7 +7,7 @@ mod chores;
 mod cluster;
 mod names;
 mod session;
-mod trash;
+pub(crate) mod trash;
 mod write;
 
 use std::sync::Arc;

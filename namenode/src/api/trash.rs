@@ -30,7 +30,7 @@ fn checkpoint_name(time_ms: u64) -> Result<String> {
 }
 
 /// The end of the second that a checkpoint is named after. Hadoop may add `-1` and so on.
-fn checkpoint_time_ms(name: &str) -> Option<u64> {
+pub fn checkpoint_time_ms(name: &str) -> Option<u64> {
     let time =
         DateTime::strptime(NAME_FORMAT, name.split('-').next().filter(|time| time.len() == 12)?)
             .ok()?;
