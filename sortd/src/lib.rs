@@ -13,6 +13,7 @@ pub mod jobs;
 mod memory;
 mod output;
 pub mod records;
+mod scan;
 mod scheduler;
 mod shuffle;
 mod spec;

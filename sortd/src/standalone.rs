@@ -83,7 +83,7 @@ impl Standalone {
         let worker = Arc::new(Worker {
             jobs: self.jobs.clone(),
             storage: storage.clone(),
-            budget: Budget::new(self.memory_bytes as usize, self.threads),
+            budget: Budget::new(self.memory_bytes as usize, self.threads).into(),
             scratch_dir,
             credential: Credential::generate(),
             attempts: Attempts::default(),

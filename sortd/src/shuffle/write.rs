@@ -4,23 +4,21 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use dfs_proto::checksum::crc32c;
 use dfs_proto::{Context, Result, error};
 
 use super::{Entry, HEADER_BYTES, Header, entry_offset, seal};
-use crate::memory::{Buffer, Claim, HUGE_PAGE_BYTES, MAPPED_FROM_BYTES};
+use crate::memory::{Budget, Buffer, Slab};
 use crate::wire::Extent;
-
-/// Large segments share slabs, so that little of a huge page is left unused.
-const SLAB_BYTES: usize = 64 << 20;
 
 pub(crate) struct Output {
     segments: Vec<Segment>,
-    slabs: Vec<Buffer<u8>>,
+    slabs: Vec<Slab>,
     /// How much of the last slab is taken.
     slab_filled: usize,
-    claim: Claim,
+    budget: Arc<Budget>,
     /// It has no name, so it vanishes with the process.
     spill: Option<File>,
     pub spilled_bytes: u64,
@@ -42,12 +40,12 @@ pub(super) enum Place<'a> {
 }
 
 impl Output {
-    pub fn new(claim: Claim) -> Self {
+    pub fn new(budget: Arc<Budget>) -> Self {
         Self {
             segments: Vec::new(),
             slabs: Vec::new(),
             slab_filled: 0,
-            claim,
+            budget,
             spill: None,
             spilled_bytes: 0,
             bucket_bytes: Vec::new(),
@@ -75,7 +73,7 @@ impl Output {
             entry_offset(sizes.len()) + sizes.iter().map(|&size| size as usize).sum::<usize>();
         let segment = if let Some(offset) = self.make_room(bytes) {
             let slab = self.slabs.len() - 1;
-            assemble(&mut self.slabs[slab][offset..offset + bytes], header, sizes, fill);
+            assemble(&mut self.slabs[slab].bytes[offset..offset + bytes], header, sizes, fill);
             Segment { slab: Some(slab), offset: offset as u64, bytes: bytes as u64 }
         } else {
             let segment = self.spare.room(bytes, 0);
@@ -96,20 +94,16 @@ impl Output {
 
     /// Where in the last slab so many bytes can go, if the budget has them.
     fn make_room(&mut self, bytes: usize) -> Option<usize> {
-        let fits = self.slabs.last().is_some_and(|slab| self.slab_filled + bytes <= slab.len());
-        let offset = if fits { self.slab_filled } else { 0 };
-        let is_small = !fits && bytes < MAPPED_FROM_BYTES;
-        let pages = |bytes: usize| bytes.next_multiple_of(HUGE_PAGE_BYTES);
-        if !self.claim.try_grow(if is_small {
-            bytes
-        } else {
-            pages(offset + bytes) - pages(offset)
-        }) {
-            return None;
-        }
-        if !fits {
-            self.slabs.push(Buffer::new(if is_small { bytes } else { bytes.max(SLAB_BYTES) }));
-        }
+        let offset = match self.slabs.last_mut() {
+            Some(slab) if self.slab_filled + bytes <= slab.bytes.len() => {
+                slab.try_fill(self.slab_filled + bytes).then_some(self.slab_filled)?
+            }
+            _ => {
+                let mut slab = self.budget.slab(bytes);
+                slab.try_fill(bytes).then(|| self.slabs.push(slab))?;
+                0
+            }
+        };
         self.slab_filled = offset + bytes;
         Some(offset)
     }
@@ -125,11 +119,19 @@ impl Output {
         let place = segment.and_then(|segment| {
             let (start, end) = (segment.offset + extent.start, segment.offset + extent.end);
             match segment.slab {
-                Some(slab) => Some(Place::Memory(&self.slabs[slab][start as usize..end as usize])),
+                Some(slab) => {
+                    Some(Place::Memory(&self.slabs[slab].bytes[start as usize..end as usize]))
+                }
                 None => Some(Place::Disk(self.spill.as_ref()?, start..end)),
             }
         });
         place.ok_or_else(|| error!(Corrupt, "a shuffle index points outside its segment"))
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.slabs.drain(..).for_each(|slab| self.budget.give_back(slab));
     }
 }
 

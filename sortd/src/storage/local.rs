@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::num::NonZeroU64;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -163,13 +163,9 @@ impl Sink {
         self.written_bytes += bytes.len() as u64;
         let fresh_bytes = self.written_bytes - self.flushing_bytes;
         if self.is_synced && fresh_bytes >= Self::FLUSH_BYTES {
-            // This advice starts the write-back, so that the final sync has little left to wait for.
-            rustix::fs::fadvise(
-                &self.file,
-                self.flushing_bytes,
-                NonZeroU64::new(fresh_bytes),
-                Advice::DontNeed,
-            )?;
+            // This starts the write-back, so that the final sync has little to wait for. It also frees the
+            // pages that are on the disk already, so the same few are used again while they are warm.
+            rustix::fs::fadvise(&self.file, 0, None, Advice::DontNeed)?;
             self.flushing_bytes = self.written_bytes;
         }
         Ok(())

@@ -32,7 +32,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 pub(crate) struct Worker {
     pub jobs: Jobs,
     pub storage: Storage,
-    pub budget: Budget,
+    pub budget: Arc<Budget>,
     pub scratch_dir: PathBuf,
     pub credential: Credential,
     pub attempts: Attempts,
@@ -60,6 +60,7 @@ impl Worker {
                     None => return self.forget(|_| true),
                 },
                 _ = ticks.tick() => {
+                    self.budget.release_idle();
                     let attempts = self.attempts.progress();
                     if !attempts.is_empty() {
                         replies.send(from_worker::Message::Progress(Progress { attempts })).ok();

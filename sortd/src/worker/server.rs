@@ -54,7 +54,7 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
     let worker = Arc::new(Worker {
         jobs: config.jobs,
         storage: Storage::cluster_only(Client::new(config.dfs)?),
-        budget: Budget::new(config.memory_bytes as usize, config.threads + SPARE_SLOTS),
+        budget: Budget::new(config.memory_bytes as usize, config.threads + SPARE_SLOTS).into(),
         scratch_dir: config.scratch_dir,
         credential: credential.clone(),
         attempts: Attempts::default(),

@@ -39,7 +39,7 @@ impl Task {
         progress: SharedProgress,
         shipment: Arc<Shipment>,
     ) -> Self {
-        let output = RefCell::new(Output::new(worker.budget.claim()));
+        let output = RefCell::new(Output::new(worker.budget.clone()));
         Self {
             launch,
             worker,

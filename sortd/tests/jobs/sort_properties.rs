@@ -34,7 +34,17 @@ fn number(random: &mut Rng, shape: u64, index: usize, odd_one_in: u32) -> (Vec<u
         1 => (format!(" {value}.0"), 0),
         2 => (format!("{value}0e-1"), 0),
         3 => (format!("{sign}{size}.125"), if value < 0 { -125 } else { 125 }),
-        _ => (value.to_string(), 0),
+        _ if shape / 9 % 3 == 0 => (value.to_string(), 0),
+        _ => {
+            let (fraction, least_places) =
+                (random.i128(0..1000) / 10 * 10, (shape / 27 % 3) as usize);
+            let places =
+                format!("{:0<least_places$}", format!("{fraction:03}").trim_end_matches('0'));
+            (
+                format!("{value}.{places}").trim_end_matches('.').into(),
+                if value < 0 { -fraction } else { fraction },
+            )
+        }
     };
     (line.into_bytes(), value * 1000 + thousandths)
 }
@@ -86,7 +96,7 @@ pub fn case(seed: u64, most_lines: usize) -> Case {
 
 #[tokio::test]
 async fn it_agrees_with_a_stable_sort_in_memory() {
-    for seed in 0..150 {
+    for seed in 0..250 {
         let Case { sort, files, expected } = case(seed, 8000);
         let mut random = Rng::with_seed(!seed);
         let mut folder = Folder::with_inputs(&files);

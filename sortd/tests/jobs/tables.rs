@@ -12,6 +12,7 @@ async fn rows_move_and_keep_their_bytes() {
         ("--csv --header -k2", "a;b;c\nx;2;b\ny;2;a\nz;10\n", "a;b;c\nz;10\ny;2;a\nx;2;b\n"),
         ("--key n", "n,t\r\n10,\"a\r\nb\"\r\n9,c\r\n", "n,t\n9,c\n10,\"a\r\nb\"\n"),
         ("--key t", "n,t\n1,é\n2, \"b\"\n3,a\n", "n,t\n3,a\n2, \"b\"\n1,é\n"),
+        ("--key é", "e\u{301}\ne\u{301}\nz\n", "e\u{301}\nz\ne\u{301}\n"),
         ("--key n:text", "n\n9\n10\n", "n\n10\n9\n"),
         ("--key PRÉ", "id\t Pré \n1\t5\n\t\n2\t4\n", "id\t Pré \n2\t4\n1\t5\n"),
         ("--key a:desc --key b", "a;b\nx;2\n;0\ny;1\nx;1\nx\n", "a;b\ny;1\nx;1\nx;2\nx\n;0\n"),

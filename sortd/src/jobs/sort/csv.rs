@@ -35,19 +35,12 @@ impl Cells {
 
     #[inline]
     pub fn split(&mut self, row: &[u8]) -> Result<(), String> {
-        if self.ends.len() <= row.len() {
-            self.ends.resize(row.len() + 1, 0);
+        self.count = crate::scan::places(row, self.separator, &mut self.ends).len() + 1;
+        if self.ends.len() < self.count {
+            self.ends.resize(self.count, 0);
         }
-        let (ends, mut count, mut has_quotes) = (&mut self.ends[..=row.len()], 0, false);
-        // No branch, since cells are too short and too varied for one to be predicted.
-        for (at, &byte) in row.iter().enumerate() {
-            ends[count] = at as u32;
-            count += usize::from(byte == self.separator);
-            has_quotes |= byte == b'"';
-        }
-        ends[count] = row.len() as u32;
-        self.count = count + 1;
-        if has_quotes { self.join_quoted(row) } else { Ok(()) }
+        self.ends[self.count - 1] = row.len() as u32;
+        if memchr::memchr(b'"', row).is_some() { self.join_quoted(row) } else { Ok(()) }
     }
 
     /// Takes back the separators that lie inside quotes.

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::records::{Ranges, Samples, cut_evenly};
 use crate::{Job, JobSpec, Origin, Planner, Task};
-use integers::{Domain, IntegerRanges};
+use integers::{Domain, IntegerRanges, Places};
 use keys::{Keys, Shape};
 pub use options::{By, OnError, Sort};
 use survey::Layout;
@@ -56,15 +56,19 @@ impl Job for Sort {
         let input_bytes = planner.input_bytes();
         let parts = if self.limit.is_some() { 1 } else { planner.parts_for(input_bytes) };
         let buckets = Ranges::buckets_for(input_bytes, parts);
-        let mut samples = Vec::new();
+        let (mut samples, mut places): (Vec<Samples>, Vec<Vec<Places>>) = Default::default();
         if buckets > 1 {
             let step = Step::Sample(layout.clone(), Samples::stride_bytes(input_bytes, buckets));
-            samples = planner.map("sample", &step)?.reports()?;
+            (samples, places) = planner.map("sample", &step)?.reports()?.into_iter().unzip();
         }
         let ranges = Ranges::from_samples(&samples, buckets, keys.is_reversed);
-        let integers = (keys.shape == Shape::Number).then(|| IntegerRanges::new(&samples, &ranges));
+        let integers = (keys.shape == Shape::Number).then(|| {
+            // With a decimal comma, a point is no part of a plain line.
+            let places = if keys.has_decimal_point() { places.concat() } else { Vec::new() };
+            IntegerRanges::new(&samples, &places, &ranges)
+        });
         let reduce = reduce::Plan {
-            domain: integers.as_ref().map_or(Domain::Signed, |integers| integers.domain),
+            domain: integers.as_ref().map_or(Domain::SIGNED, |integers| integers.domain),
             one_key_buckets: ranges.one_key_buckets(),
             header: layout.header.clone(),
         };

@@ -4,7 +4,7 @@ use dfs_proto::Result;
 use serde::{Deserialize, Serialize};
 
 use super::Sort;
-use super::integers::{Domain, IntegerSorter, Printer, slice_keys};
+use super::integers::{Domain, IntegerSorter, print_keys, slice_keys};
 use super::keys::{Keys, Shape};
 use super::number;
 use crate::records::{RECORDS, Record, Sorter};
@@ -112,8 +112,7 @@ fn copy_equal_records(piece: &Piece, domain: Domain, output: &mut Output) -> Res
         } else {
             let count = output.room().min(keys.len() as u64);
             output.written += count;
-            Printer::new(domain)
-                .print(std::iter::repeat_n(key, count as usize), &mut output.part)?;
+            print_keys(domain, std::iter::repeat_n(key, count as usize), &mut output.part)?;
         }
     }
     Ok(())

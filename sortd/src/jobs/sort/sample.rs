@@ -3,10 +3,11 @@
 use dfs_proto::Result;
 
 use super::head::Head;
-use super::keys::{Extractor, Keys};
+use super::integers::Places;
+use super::keys::{Extractor, Keys, Shape};
 use super::rows::{Rows, Visitor};
 use super::{OnError, Sort};
-use crate::records::Samples;
+use crate::records::{Record, Samples};
 use crate::{Origin, Task};
 
 const WINDOW_BYTES: u64 = 1024;
@@ -18,6 +19,8 @@ struct Sampler<'a> {
     sort: &'a Sort,
     extractor: Extractor<'a>,
     keys: &'a mut Vec<Vec<u8>>,
+    /// Gathered if the whole line is a number.
+    places: Option<&'a mut Vec<Places>>,
     wanted: usize,
     next_offset: u64,
     spacing_bytes: u64,
@@ -31,18 +34,19 @@ impl Visitor for Sampler<'_> {
         }
         (self.wanted, self.next_offset) = (self.wanted - 1, offset + self.spacing_bytes);
         match self.extractor.record(row) {
-            Ok(record) => self.keys.extend(
-                record.map(|it| it.key[..it.key.len().min(Samples::MAX_KEY_BYTES)].to_vec()),
-            ),
+            Ok(Some(Record { key, .. })) => {
+                self.keys.push(key[..key.len().min(Samples::MAX_KEY_BYTES)].to_vec());
+                self.places.iter_mut().for_each(|places| places.extend(Places::of(row)));
+            }
             Err(why) if self.is_strict => return Err(self.sort.reject(origin, offset, why)),
-            Err(_) => {}
+            Ok(None) | Err(_) => {}
         }
         Ok(())
     }
 }
 
 pub(super) fn run(sort: &Sort, keys: &Keys, task: &Task, stride_bytes: u64) -> Result<()> {
-    let mut found = Vec::new();
+    let (mut found, mut places) = (Vec::new(), Vec::new());
     for split in task.splits() {
         let mut starts: Vec<_> = split.windows(stride_bytes, WINDOW_BYTES).collect();
         // If all lines are bad, as when text is taken for numbers, the error should name the first.
@@ -59,6 +63,7 @@ pub(super) fn run(sort: &Sort, keys: &Keys, task: &Task, stride_bytes: u64) -> R
             sort,
             extractor,
             keys: &mut found,
+            places: (keys.shape == Shape::Number).then_some(&mut places),
             wanted: 0,
             next_offset: 0,
             spacing_bytes: 0,
@@ -89,5 +94,5 @@ pub(super) fn run(sort: &Sort, keys: &Keys, task: &Task, stride_bytes: u64) -> R
             }
         }
     }
-    task.report(&Samples::new(found))
+    task.report(&(Samples::new(found), places))
 }

@@ -1,10 +1,11 @@
-//! The integer parser in vector instructions, with no branch that depends on a line's length or sign.
+//! The parser of plain lines in vector instructions, with no branch that depends on a line's length or sign.
 #![allow(unsafe_code)]
 
 use std::arch::x86_64::*;
+use std::hint::select_unpredictable;
 
-use super::Domain;
 use super::parse::parse_plainly;
+use super::{Domain, POWERS_OF_TEN};
 use crate::cpu::Avx2;
 
 const VECTOR_BYTES: usize = 32;
@@ -21,49 +22,75 @@ static KEEP_LAST: [u8; 2 * VECTOR_BYTES] = {
     masks
 };
 
+/// `ends` has the place of each LF.
 pub(super) fn parse(
     _: Avx2,
     lines: &[u8],
+    ends: &[u32],
     domain: Domain,
-    line_ends: &mut Vec<u32>,
     keys: &mut Vec<u64>,
 ) -> bool {
+    // A line is loaded with the bytes before it, so the first few go the plain way.
+    let early = ends.partition_point(|&end| end as usize <= VECTOR_BYTES + 1);
+    let start = ends[..early].last().map_or(0, |&end| end as usize + 1);
+    let mut early_keys = Vec::with_capacity(early);
+    if !parse_plainly(&lines[..start], domain, &mut early_keys) {
+        return false;
+    }
+    keys.resize(ends.len(), 0);
+    keys[..early].copy_from_slice(&early_keys);
+    let parse_lines =
+        if domain.places.most > 0 { parse_lines::<true> } else { parse_lines::<false> };
     // SAFETY: an `Avx2` exists only if the processor has these features.
-    unsafe { parse_lines(lines, domain, line_ends, keys) }
+    unsafe { parse_lines(lines, start, &ends[early..], domain, &mut keys[early..]) }
 }
 
 #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
-fn parse_lines(
+fn parse_lines<const HAS_PLACES: bool>(
     lines: &[u8],
+    mut start: usize,
+    ends: &[u32],
     domain: Domain,
-    line_ends: &mut Vec<u32>,
-    keys: &mut Vec<u64>,
+    keys: &mut [u64],
 ) -> bool {
-    let ends = find_line_ends(lines, line_ends);
-    // A line is loaded with the bytes before it, so the first few go the plain way.
-    let early = ends.partition_point(|&end| end as usize <= VECTOR_BYTES);
-    let mut start = ends[..early].last().map_or(0, |&end| end as usize + 1);
-    if !parse_plainly(&lines[..start], domain, keys) {
-        return false;
-    }
+    let (least, most) = (usize::from(domain.places.least), usize::from(domain.places.most));
+    let keep_last = |count: usize| load(&KEEP_LAST[count % VECTOR_BYTES..]);
     let mut is_plain = true;
     let mut greatest_digits = _mm256_setzero_si256();
-    keys.resize(ends.len(), 0);
-    for (slot, &end) in keys[early..].iter_mut().zip(&ends[early..]) {
+    for (slot, &end) in keys.iter_mut().zip(ends) {
         let end = end as usize;
         let negative = lines[start] == b'-';
         let first_digit = std::mem::replace(&mut start, end + 1) + usize::from(negative);
         let end = end - usize::from(lines[end - 1] == b'\r');
-        let count = end.wrapping_sub(first_digit);
-
-        let text =
-            _mm256_sub_epi8(load(&lines[end - VECTOR_BYTES..]), _mm256_set1_epi8(b'0' as i8));
-        let digits = _mm256_and_si256(text, load(&KEEP_LAST[count % VECTOR_BYTES..]));
+        let mut count = end.wrapping_sub(first_digit);
+        let mut text = load(&lines[end - VECTOR_BYTES..]);
+        let mut places = 0;
+        if HAS_PLACES {
+            let points =
+                _mm256_movemask_epi8(_mm256_cmpeq_epi8(text, _mm256_set1_epi8(b'.' as i8)));
+            let after_point = points.leading_zeros() as usize;
+            let has_point = after_point < count;
+            places = select_unpredictable(has_point, after_point, 0);
+            // The digits before the point move up by one, over it.
+            let earlier = load(&lines[end - usize::from(has_point) - VECTOR_BYTES..]);
+            text = _mm256_blendv_epi8(earlier, text, keep_last(places));
+            count = count.wrapping_sub(has_point.into());
+            let has_right_end = (places == least) | ((places > least) & (lines[end - 1] != b'0'));
+            is_plain &= has_right_end & (has_point == (places > 0)) & (places <= most);
+        }
+        let digits =
+            _mm256_and_si256(_mm256_sub_epi8(text, _mm256_set1_epi8(b'0' as i8)), keep_last(count));
         greatest_digits = _mm256_max_epu8(greatest_digits, digits);
-        let (size, overflows) = value(digits);
+        let (mut size, mut overflows) = value(digits);
+        if HAS_PLACES {
+            let (scaled, is_too_high) =
+                size.overflowing_mul(POWERS_OF_TEN[most.saturating_sub(places)]);
+            (size, overflows) = (scaled, overflows | is_too_high);
+        }
         let (key, exists) = domain.key(negative, size);
-        let has_leading_zero = (lines[first_digit] == b'0') & (count > 1);
-        is_plain &= exists & !overflows & !has_leading_zero & (count.wrapping_sub(1) < MAX_DIGITS);
+        let whole = count.wrapping_sub(places);
+        let has_leading_zero = (lines[first_digit] == b'0') & (whole > 1);
+        is_plain &= exists & !overflows & !has_leading_zero & (whole > 0) & (count <= MAX_DIGITS);
         *slot = key;
     }
     is_plain
@@ -88,37 +115,4 @@ fn value(digits: __m256i) -> (u64, bool) {
     let (high, too_high) = high.overflowing_mul(10u64.pow(16));
     let (size, carried) = high.overflowing_add((rest & 0xFFFF_FFFF) * 10u64.pow(8) + (rest >> 32));
     (size, too_high | carried)
-}
-
-#[inline]
-#[target_feature(enable = "avx2,bmi1,popcnt")]
-fn find_line_ends<'a>(lines: &[u8], ends: &'a mut Vec<u32>) -> &'a [u32] {
-    const BLOCK_BYTES: usize = 2 * VECTOR_BYTES;
-    let newlines = |bytes| {
-        _mm256_movemask_epi8(_mm256_cmpeq_epi8(load(bytes), _mm256_set1_epi8(b'\n' as i8))) as u32
-    };
-    let (blocks, rest) = lines.as_chunks::<BLOCK_BYTES>();
-    let mut last = [0; BLOCK_BYTES];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut count = 0;
-    for (index, block) in blocks.iter().chain([&last]).enumerate() {
-        if ends.len() < count + BLOCK_BYTES {
-            ends.resize(2 * (count + BLOCK_BYTES), 0);
-        }
-        let mut bits = u64::from(newlines(block))
-            | u64::from(newlines(&block[VECTOR_BYTES..])) << VECTOR_BYTES;
-        let found = bits.count_ones() as usize;
-        // Eight are written whether or not there are eight, so the loop's length is easy to predict.
-        for eight in ends[count..count + BLOCK_BYTES].as_chunks_mut::<8>().0 {
-            for end in eight {
-                *end = (index * BLOCK_BYTES) as u32 + bits.trailing_zeros();
-                bits &= bits.wrapping_sub(1);
-            }
-            if bits == 0 {
-                break;
-            }
-        }
-        count += found;
-    }
-    &ends[..count]
 }

@@ -1,11 +1,11 @@
-//! Sorts and prints a bucket that holds nothing but plain integers.
+//! Sorts and prints a bucket that holds nothing but plain lines.
 
 use bytemuck::Pod;
 use dfs_proto::Result;
 
 use super::super::Sort;
 use super::parse::parse_line;
-use super::{Domain, Printer};
+use super::{Domain, print_keys};
 use crate::records::{RECORDS, Record, radix};
 use crate::{Part, Slice, Task, cpu};
 
@@ -63,7 +63,7 @@ impl<'a> IntegerSorter<'a> {
 
     /// Prints at most `most` lines. Returns how many it wrote, and how many duplicates it dropped.
     pub fn sort_and_print(&mut self, most: u64, part: &mut Part) -> Result<(u64, u64)> {
-        let (sort, printer, count) = (self.sort, Printer::new(self.domain), self.keys.len());
+        let (sort, domain, count) = (self.sort, self.domain, self.keys.len());
         self.spare.resize(self.spare.len().max(count), 0);
         let (keys, spare) = (&mut self.keys[..], &mut self.spare[..count]);
         let distinct = cpu::widest(
@@ -73,12 +73,12 @@ impl<'a> IntegerSorter<'a> {
                     .iter()
                     .fold((u64::MAX, 0), |(low, high), &key| (low.min(key), high.max(key)));
                 if high.saturating_sub(low) > u32::MAX.into() {
-                    return finish(sort, &printer, keys, spare, 0, most, part);
+                    return finish(sort, domain, keys, spare, 0, most, part);
                 }
                 // Half the width is half the memory to move.
                 let (narrow, spare) = bytemuck::cast_slice_mut::<_, u32>(spare).split_at_mut(count);
                 narrow.iter_mut().zip(keys).for_each(|(narrow, key)| *narrow = (*key - low) as u32);
-                finish(sort, &printer, narrow, spare, low, most, part)
+                finish(sort, domain, narrow, spare, low, most, part)
             },
         )?;
         Ok((most.min(distinct as u64), (count - distinct) as u64))
@@ -88,7 +88,7 @@ impl<'a> IntegerSorter<'a> {
 #[inline(always)]
 fn finish<K: Pod + Eq + Into<u64>>(
     sort: &Sort,
-    printer: &Printer,
+    domain: Domain,
     keys: &mut [K],
     spare: &mut [K],
     base: u64,
@@ -107,7 +107,8 @@ fn finish<K: Pod + Eq + Into<u64>>(
     if sort.reverse {
         keys[..count].reverse();
     }
-    printer.print(
+    print_keys(
+        domain,
         keys[..most.min(count as u64) as usize].iter().map(|&key| base + key.into()),
         part,
     )?;

@@ -1,6 +1,9 @@
 //! Appends one value to a record's key, so that keys compare as bytes and no value runs into the next.
 
+use std::borrow::Cow;
+
 use dfs_proto::excerpt;
+use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 use super::{By, Key, Keys, Look, Place, Shape};
 
@@ -27,6 +30,9 @@ impl Keys {
             }
             By::Text if key.declared.is_none() && self.look(value) != Look::Text => {
                 return Err(self.complain(key, value));
+            }
+            By::Text if self.is_table() && !value.is_ascii() => {
+                append_text(&composed(value), key.ignores_case, bytes)
             }
             By::Text => append_text(value, key.ignores_case, bytes),
         }
@@ -74,6 +80,14 @@ impl Keys {
             }
             (Look::Text, None) => format!("'{shown}'{place} is not a number; use {as_text}"),
         }
+    }
+}
+
+/// Some programs save an accent apart from its letter, and that must not move a row.
+fn composed(text: &[u8]) -> Cow<'_, [u8]> {
+    match str::from_utf8(text) {
+        Ok(text) if !is_nfc(text) => text.nfc().collect::<String>().into_bytes().into(),
+        _ => text.into(),
     }
 }
 

@@ -7,6 +7,7 @@ mod json;
 mod spelling;
 
 use dfs_proto::{Result, bail};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{By, Sort};
 pub(super) use extract::Extractor;
@@ -121,6 +122,10 @@ impl Keys {
         self
     }
 
+    pub(super) fn has_decimal_point(&self) -> bool {
+        self.spelling.point == '.'
+    }
+
     pub(super) fn is_table(&self) -> bool {
         matches!(self.shape, Shape::Csv | Shape::Jsonl)
     }
@@ -170,5 +175,9 @@ fn parse_named(text: &str) -> Result<(&str, Option<By>, bool)> {
 
 /// Whether a column or field has this name, in any letter case.
 pub(super) fn is_named(found: &str, name: &str) -> bool {
-    found.trim().chars().flat_map(char::to_lowercase).eq(name.chars().flat_map(char::to_lowercase))
+    let found = found.trim();
+    if found.is_ascii() && name.is_ascii() {
+        return found.eq_ignore_ascii_case(name);
+    }
+    found.nfc().flat_map(char::to_lowercase).eq(name.nfc().flat_map(char::to_lowercase))
 }

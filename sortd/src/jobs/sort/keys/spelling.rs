@@ -9,7 +9,7 @@ const SPACES: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\u{2009}'];
 const SIGNS: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '¢', '%'];
 
 pub(super) struct Spelling {
-    point: char,
+    pub point: char,
     thousands: Option<char>,
     currency: Option<String>,
 }
