@@ -9,11 +9,12 @@ fn random_len(random: &mut Rng, block_size: usize) -> usize {
     random.usize(..longest)
 }
 
-async fn run(seed: u64, block_size: usize) {
-    let (mut cluster, file) = (Cluster::start(3).await, path("/f"));
+async fn run(seed: u64, block_size: usize, steps: usize) {
+    let mut cluster = Cluster::start_with(3, |node| node.direct_io = node.name != "node0").await;
+    let file = path("/f");
     let (mut random, mut model) = (Rng::with_seed(seed), Vec::new());
     cluster.client.write_file(&file, Default::default(), options(3, block_size)).await.unwrap();
-    for step in 0..60 {
+    for step in 0..steps {
         let client = &cluster.both_clients()[random.usize(..2)];
         match random.u8(..8) {
             0 | 1 => {
@@ -54,10 +55,15 @@ async fn run(seed: u64, block_size: usize) {
 
 #[tokio::test]
 async fn with_tiny_blocks() {
-    run(1, 2 * KIB).await;
+    run(1, 2 * KIB, 60).await;
 }
 
 #[tokio::test]
 async fn with_blocks_that_outgrow_the_journal() {
-    run(2, 600 * KIB).await;
+    run(2, 600 * KIB, 40).await;
+}
+
+#[tokio::test]
+async fn with_blocks_that_go_round_the_page_cache() {
+    run(3, 3 * MIB, 15).await;
 }

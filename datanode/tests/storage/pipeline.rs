@@ -1,8 +1,12 @@
 //! Writes and reads while datanodes die or freeze.
 
+use std::mem::replace;
 use std::time::Duration;
 
+use dfs_client::transfer::BlockReader;
 use dfs_client::{Client, ErrorKind};
+use tokio::io::{AsyncReadExt, copy};
+use tokio::net::TcpStream;
 
 use crate::fixture::*;
 
@@ -145,4 +149,29 @@ async fn a_read_goes_round_a_killed_node_and_a_frozen_one() {
     // It comes back at another address.
     cluster.restart(1).await;
     assert_eq!(reader.read_at(0, &mut [0]).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_read_leaves_a_slow_replica() {
+    let (cluster, file, bytes) = (Cluster::start(2).await, path("/f"), content(1, 4 * MIB));
+    put(&cluster.client, &file, &bytes).await;
+    let mut located = cluster.blocks(&file).await.remove(0);
+    let (slow, proxy) = (located.nodes[0].id, listen().await);
+    let real = replace(&mut located.nodes[0].address, proxy.local_addr().unwrap().to_string());
+    tokio::spawn(async move {
+        let (mut from_client, mut to_client) = proxy.accept().await?.0.into_split();
+        let (mut from_node, mut to_node) = TcpStream::connect(real).await?.into_split();
+        tokio::spawn(async move { copy(&mut from_client, &mut to_node).await });
+        while copy(&mut (&mut from_node).take(64 * KIB as u64), &mut to_client).await? > 0 {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        std::io::Result::Ok(())
+    });
+
+    // A new client, which has no kept connection that would pass the proxy by.
+    let mut reader = BlockReader::new(cluster.client_with(|_| {}), located);
+    let mut piece = vec![0; MIB];
+    let (count, first) = reader.read(0, &mut piece).await.unwrap();
+    let (more, second) = reader.read(count as u64, &mut piece).await.unwrap();
+    assert!(first == slow && second != slow && piece[..more] == bytes[count..][..more]);
 }

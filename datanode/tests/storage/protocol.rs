@@ -248,3 +248,14 @@ async fn an_oversized_frame_is_refused_before_it_arrives() {
     assert_eq!(exchange(&mut wire, &(17u32 << 20).to_be_bytes()).await, (UNKNOWN_SEQNO, vec![1]));
     assert!(wire.incoming.peek().await.is_err());
 }
+
+#[tokio::test]
+async fn a_connection_past_the_limit_is_closed_and_the_others_go_on() {
+    let cluster = Cluster::start_with(1, |config| config.max_connections = 1).await;
+    let stock = Stock::new(&cluster).await;
+    let (mut wire, _) = stock.ask(0, OP_WRITE_BLOCK, &stock.write_op(Stage::Create, 0, &[])).await;
+    let mut extra = Wire::tcp(TcpStream::connect(&stock.nodes[0].address).await.unwrap()).unwrap();
+    extra.outgoing.write(&[b"\0\0\0"]).await.ok();
+    assert!(extra.incoming.peek().await.is_err(), "an accepted connection would be told why not");
+    assert_eq!(exchange(&mut wire, &packet(0, 0, b"x", &checksums(b"x"))).await, (0, vec![0]));
+}

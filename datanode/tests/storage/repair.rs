@@ -1,8 +1,12 @@
 //! Stale and corrupt replicas are found, never served, and replaced.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::time::Duration;
 
 use dfs_client::{ErrorKind, LocatedBlock};
+use dfs_proto::checksum::crc32c;
 
 use crate::fixture::*;
 
@@ -85,4 +89,22 @@ async fn the_scrubber_raises_no_alarm_during_a_thousand_appends() {
         append(&cluster.client, &file, piece).await;
     }
     assert_eq!(cluster.good_replicas(&file, &bytes).await, 1);
+}
+
+#[tokio::test]
+async fn the_scrubber_finds_wrong_bytes_that_match_their_checksums() {
+    let mut cluster = Cluster::start_with(2, scrub_without_pause).await;
+    let (file, bytes) = (path("/f"), content(1, MIB));
+    put(&cluster.client, &file, &bytes).await;
+    cluster.nodes[0].kill();
+    let data = cluster.nodes[0].data_files().remove(0);
+    let overwrite = |file: &Path, offset, bytes: &[u8]| {
+        File::options().write(true).open(file).unwrap().write_all_at(bytes, offset).unwrap();
+    };
+    overwrite(&data, 0, &[0; 512]);
+    overwrite(&data.with_extension("meta"), 8192, &crc32c(&[0; 512]).to_be_bytes());
+
+    cluster.restart(0).await;
+    eventually("the wrong bytes are gone", async || !data.exists()).await;
+    eventually("it is whole", async || cluster.good_replicas(&file, &bytes).await == 2).await;
 }
