@@ -58,11 +58,11 @@ impl BlockManager {
         let (live, corrupt, action) = if let Some(open) = &record.open {
             let live = open.pipeline.iter().filter(|node| self.nodes.is_up(**node)).count();
             totals.live_replicas += live as u64;
-            if live > 0 {
+            if live > 0 && !self.is_stalled(block.id) {
                 return None;
             }
             totals.missing_blocks += u64::from(block.length > 0);
-            (0, 0, "waiting for a datanode of its pipeline to return")
+            (0, 0, "the file is open, and waits for a datanode that holds its last block to return")
         } else {
             let holders = self.holders(block.id);
             let live = holders.live.len();

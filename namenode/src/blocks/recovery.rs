@@ -47,6 +47,14 @@ impl BlockManager {
         self.advance_recovery(id, namespace)
     }
 
+    /// Whether a recovery has asked, and found no replica that it could use.
+    pub(super) fn is_stalled(&self, id: BlockId) -> bool {
+        self.recoveries.get(&id).is_some_and(|recovery| {
+            matches!(recovery.phase, Phase::Freezing { .. })
+                && self.has_passed(recovery.since_ms, self.timings.recovery_step)
+        })
+    }
+
     pub(super) fn take_frozen(
         &mut self,
         node: NodeId,
@@ -172,8 +180,12 @@ impl BlockManager {
         };
         let block = |length| Block { stamp: open.promised, length, ..known };
         if length < open.committed_length {
-            // The file closes with a missing block, rather than quietly losing committed bytes.
-            return Step::Commit(block(known.length), Bytes::new());
+            // Closing now would lose synced bytes for good, and a node that has them may yet return.
+            return if self.has_passed(since_ms, self.timings.order) {
+                Step::GiveUp
+            } else {
+                Step::Wait
+            };
         }
         if length == 0 {
             return Step::Commit(block(0), Bytes::new());

@@ -157,16 +157,17 @@ impl BlockManager {
         let holders = self.holders(id);
         self.repair.parked |= !holders.away.is_empty();
         let suspect = holders.live.is_empty();
-        let mut later_forms = Vec::new();
+        let (mut later_forms, mut obstacles) = (Vec::new(), Vec::new());
         for (node, claim) in self.live_claims(id) {
-            if is_from_after_backup(&record, &claim.replica, namespace)? {
-                later_forms.push((node, claim.replica.clone()));
+            let is_later = is_from_after_backup(&record, &claim.replica, namespace)?;
+            later_forms.extend(is_later.then(|| claim.replica.clone()));
+            // No copy may replace these: a datanode refuses a lower stamp, and the bytes may matter.
+            if is_later || claim.replica.block.stamp > record.block.stamp {
+                obstacles.push((node, claim.replica.block));
             }
         }
         if !suspect {
-            later_forms
-                .iter()
-                .for_each(|(node, replica)| self.remove_replica(*node, replica.block, true));
+            obstacles.into_iter().for_each(|(node, block)| self.remove_replica(node, block, true));
         } else if holders.away.is_empty() {
             self.adopt_latest(later_forms);
         }
@@ -190,8 +191,8 @@ impl BlockManager {
     }
 
     /// A file that grew after the restored backup keeps its newer last block rather than none.
-    fn adopt_latest(&mut self, forms: Vec<(NodeId, Replica)>) {
-        let finished = forms.into_iter().map(|(_, replica)| replica).filter(|replica| {
+    fn adopt_latest(&mut self, forms: Vec<Replica>) {
+        let finished = forms.into_iter().filter(|replica| {
             replica.state() == ReplicaState::Finished && replica.block.length > 0
         });
         if let Some(Replica { block, digest: Some(digest), .. }) =

@@ -9,6 +9,8 @@ mod machine;
 mod peers;
 mod segment;
 mod state;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::collections::BTreeMap;

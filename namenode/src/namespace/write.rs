@@ -209,7 +209,7 @@ impl Namespace {
         }
         let (mut file, last) = self.open_block(&command.holder, request)?;
         if last.open.is_some_and(|open| open.committed_length > 0) {
-            bail!(InvalidInput, "{} holds earlier bytes of {}", last.block, self.path_of(&file)?);
+            bail!(InvalidInput, "{} holds durable bytes of {}", last.block, self.path_of(&file)?);
         }
         self.pop_block(&mut file, last.block)?;
         self.put_inode(&file);
@@ -254,7 +254,9 @@ impl Namespace {
         if self.block(request.block.id)?.is_some_and(finished) {
             return self.leased_file(request.inode, &command.holder).map(drop);
         }
-        let (file, last) = self.open_block(&command.holder, request)?;
+        let (file, mut last) = self.open_block(&command.holder, request)?;
+        let open = last.open.get_or_insert_default();
+        open.committed_length = open.committed_length.max(request.block.length);
         self.record_length(file, last, request.block.length)
     }
 
