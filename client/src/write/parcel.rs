@@ -97,9 +97,9 @@ impl Cutter {
         self.copy(&bulk[..straddling]);
         bulk.advance(straddling);
         let staged = std::mem::take(&mut self.staged);
-        let copied = match self.staging.take_if(|_| staged >= SMALLEST_BULK_BYTES) {
-            Some(staging) => staging.freeze().slice(..staged),
-            None => Bytes::copy_from_slice(&self.staging.as_deref().unwrap_or_default()[..staged]),
+        let copied = match self.staging.take() {
+            Some(staging) if staged >= SMALLEST_BULK_BYTES => staging.freeze().slice(..staged),
+            staging => Bytes::copy_from_slice(&staging.as_deref().unwrap_or_default()[..staged]),
         };
 
         let len = copied.len() + bulk.len();
