@@ -3,7 +3,7 @@
 use dfs_client::{Attributes, Result};
 use dfs_proto::bail;
 
-use super::{Destination, Item, Place, Shell, Walk};
+use super::{Destination, Item, Place, Route, Shell, Walk};
 use crate::console::Console;
 use crate::transfer::{Content, Upload, UploadFlags, show_progress};
 
@@ -12,21 +12,14 @@ use crate::transfer::{Content, Upload, UploadFlags, show_progress};
 pub struct Args {
     #[command(flatten)]
     flags: UploadFlags,
-    #[arg(required = true, value_name = "SRC")]
-    sources: Vec<String>,
-    #[arg(value_name = "DST")]
-    destination: String,
+    #[command(flatten)]
+    route: Route,
 }
 
 impl Args {
     pub async fn run(self, console: &Console) -> Result<()> {
         let shell = Shell::new(console)?;
-        let sources = shell.items(&self.sources).await?;
-        if sources.is_empty() {
-            return Ok(());
-        }
-        let count = sources.len().max(self.sources.len());
-        let destination = shell.destination(&self.destination, count).await?;
+        let Some((sources, destination)) = self.route.resolve(&shell).await? else { return Ok(()) };
         show_progress(&shell, &sources);
 
         let mut upload = Upload::new(&shell, &self.flags);
@@ -52,9 +45,6 @@ fn target(source: &Item, destination: &Destination) -> Result<Place> {
     let target = destination.for_item(source)?;
     if target.path == *source.path() {
         bail!(InvalidInput, "`{source}' to `{target}': are identical");
-    }
-    if target.path.starts_with(source.path()) {
-        bail!(InvalidInput, "`{source}' to `{target}': is a subdirectory of itself");
     }
     Ok(target)
 }

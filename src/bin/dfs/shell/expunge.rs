@@ -24,7 +24,7 @@ impl Args {
         let expiry_ms = dfs_proto::now_ms().saturating_sub(client.defaults().await?.trash_ms);
         let mut entries = client.list(&trash);
         while let Some(entry) = entries.try_next().await? {
-            let closed_ms = entry.path.name().and_then(checkpoint_ms);
+            let closed_ms = entry.path.name().and_then(dfs_namenode::trash_checkpoint_time_ms);
             if self.immediate || closed_ms.is_some_and(|closed_ms| closed_ms <= expiry_ms) {
                 match client.delete_all(&entry.path).await {
                     // The namenode empties the trash too.
@@ -35,10 +35,4 @@ impl Args {
         }
         Ok(())
     }
-}
-
-/// When the namenode renamed `Current` to this name.
-fn checkpoint_ms(name: &str) -> Option<u64> {
-    let text = format!("{} +0000", name.get(..12)?);
-    jiff::Timestamp::strptime("%y%m%d%H%M%S %z", text).ok()?.as_millisecond().try_into().ok()
 }

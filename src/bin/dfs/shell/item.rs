@@ -60,27 +60,6 @@ impl fmt::Display for Item {
     }
 }
 
-/// The last argument of a copy or a move.
-pub struct Destination {
-    pub place: Place,
-    /// It is a directory that exists, so the sources go into it under their own names.
-    pub is_directory: bool,
-}
-
-impl Destination {
-    /// Where a source of this name lands. Only a root has no name.
-    pub fn for_name(&self, name: Option<&str>) -> Result<Place> {
-        match name {
-            Some(name) if self.is_directory => self.place.join(name),
-            _ => Ok(self.place.clone()),
-        }
-    }
-
-    pub fn for_item(&self, item: &Item) -> Result<Place> {
-        self.for_name(item.path().name())
-    }
-}
-
 pub struct Shell<'a> {
     pub client: Client,
     pub console: &'a Console,
@@ -182,26 +161,5 @@ impl<'a> Shell<'a> {
             Ok(Item { place: directory.join(path.name().unwrap_or_default())?, status })
         };
         entries.map(item).boxed()
-    }
-
-    /// Reads and checks where this many sources are to go.
-    pub async fn destination(&self, text: &str, sources: usize) -> Result<Destination> {
-        let mut place = self.new_place(text).await?;
-        let mut status = self.client.lookup(&place.path).await?;
-        if status.is_none() && glob::is_pattern(text) {
-            match self.expand(text).await.as_deref() {
-                Ok([only]) => (place, status) = (only.place.clone(), Some(only.status.clone())),
-                Ok(_) => bail!(InvalidInput, "`{text}': Too many matches"),
-                Err(_) => {}
-            }
-        }
-        let needs_directory =
-            sources > 1 || matches!(text.rsplit('/').next(), Some("" | "." | ".."));
-        match status {
-            Some(status) if status.is_directory() => Ok(Destination { place, is_directory: true }),
-            Some(_) if needs_directory => Err(refusal(ErrorKind::NotADirectory, place)),
-            None if needs_directory => Err(refusal(ErrorKind::NotFound, place)),
-            _ => Ok(Destination { place, is_directory: false }),
-        }
     }
 }

@@ -19,9 +19,11 @@ pub mod setrep;
 pub mod stat;
 pub mod truncate;
 
+mod destination;
 mod item;
 mod walk;
 pub mod wording;
 
-pub use item::{Destination, Item, Place, Shell};
+pub use destination::{Destination, Route};
+pub use item::{Item, Place, Shell};
 pub use walk::Walk;
