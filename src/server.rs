@@ -2,6 +2,7 @@
 
 use std::io::{self, IoSlice, IoSliceMut, IsTerminal};
 use std::mem::MaybeUninit;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
@@ -47,9 +48,25 @@ pub async fn listen(address: &str) -> Result<TcpListener> {
     listener.context(|| format!("cannot listen on {address}"))
 }
 
-async fn bind(address: &str) -> Result<TcpListener> {
+/// Where others reach a listener: at `host:port`, at a host and the listener's port, or directly.
+pub async fn advertised(address: Option<&str>, listener: &TcpListener) -> Result<SocketAddr> {
+    let own = listener.local_addr()?;
+    let Some(address) = address else { return Ok(own) };
+    let resolved = match address.parse::<IpAddr>() {
+        Ok(ip) => Ok(SocketAddr::new(ip, own.port())),
+        Err(_) if address.contains(':') => resolve(address).await,
+        Err(_) => resolve(&format!("{address}:{}", own.port())).await,
+    };
+    resolved.context(|| format!("cannot advertise {address}"))
+}
+
+async fn resolve(address: &str) -> Result<SocketAddr> {
     let address = tokio::net::lookup_host(address).await?.next();
-    let address = address.ok_or_else(|| error!(InvalidInput, "the host has no address"))?;
+    address.ok_or_else(|| error!(InvalidInput, "the host has no address"))
+}
+
+async fn bind(address: &str) -> Result<TcpListener> {
+    let address = resolve(address).await?;
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use dfs_proto::Credential;
 use dfs_proto::limits::MIB;
+use dfs_proto::{AllowList, Credential};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -18,6 +18,8 @@ pub struct Config {
     pub namenodes: Vec<String>,
     pub credential: Credential,
     pub rack: String,
+    /// Who may use Hadoop RPC. Blocks are served to anyone who has a token.
+    pub hdfs_allow: AllowList,
     /// Where others reach this node, if that is not the listener's own address.
     pub address: Option<SocketAddr>,
     /// The most that replicas may take of each disk.
@@ -54,6 +56,7 @@ impl Config {
             namenodes,
             credential,
             rack: "/default-rack".into(),
+            hdfs_allow: AllowList::default(),
             address: None,
             disk_limit_bytes: None,
             short_circuit: true,

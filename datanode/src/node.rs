@@ -71,7 +71,10 @@ pub struct Handle {
 pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
     let address = config.address.map_or_else(|| listener.local_addr(), Ok)?;
     if address.ip().is_unspecified() {
-        bail!(InvalidInput, "nobody can reach a datanode at {address}; give it an address");
+        bail!(
+            InvalidInput,
+            "nobody can reach a datanode at {address}; name its address with --advertise"
+        );
     }
     let mut peers = dfs_client::Config::new(config.namenodes.clone(), config.credential.clone());
     (peers.short_circuit, peers.datanode_timeout) = (config.short_circuit, config.peer_timeout);

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use dfs_proto::Credential;
 use dfs_proto::limits::{DEFAULT_BLOCK_BYTES, DEFAULT_REPLICATION};
+use dfs_proto::{AllowList, Credential};
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -13,6 +13,8 @@ pub struct Config {
     pub credential: Credential,
     /// The name under which holders of the credential act.
     pub superuser: String,
+    /// Who may use Hadoop RPC.
+    pub hdfs_allow: AllowList,
     /// For files that do not choose their own.
     pub block_size: u64,
     /// For files that do not choose their own.
@@ -32,6 +34,7 @@ impl Config {
             dir,
             credential,
             superuser,
+            hdfs_allow: AllowList::default(),
             block_size: DEFAULT_BLOCK_BYTES,
             replication: DEFAULT_REPLICATION,
             trash: Duration::from_secs(24 * 60 * 60),

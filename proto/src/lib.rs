@@ -1,5 +1,6 @@
 //! The shared vocabulary of dfs: ids, paths, errors, limits and wire messages. It holds no policy.
 
+mod allow;
 pub mod checksum;
 mod credential;
 pub mod durable;
@@ -13,6 +14,7 @@ pub mod rpc;
 mod token;
 pub mod wire;
 
+pub use allow::AllowList;
 pub use credential::Credential;
 pub use error::{Context, Result};
 pub use ids::{BlockId, ClusterId, InodeId, NodeId, Stamp, random_u64};

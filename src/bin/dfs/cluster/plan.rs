@@ -1,6 +1,7 @@
 //! Which processes a local cluster has, and the command line of each.
 
 use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use dfs::server::INHERITED;
@@ -12,8 +13,14 @@ use super::settings::Settings;
 
 /// The name of the namenode's second listener. Every other one has its node's name.
 pub const HTTP_LISTENER: &str = "http";
-const USUAL_PORTS: [(&str, u16); 3] =
-    [("namenode", 8020), (HTTP_LISTENER, 9870), ("datanode-1", 9866)];
+const USUAL_PORTS: [(&str, u16); 6] = [
+    ("namenode", 8020),
+    (HTTP_LISTENER, 9870),
+    ("datanode-1", 9866),
+    ("datanode-2", 9867),
+    ("datanode-3", 9868),
+    ("datanode-4", 9869),
+];
 
 /// In the order of need: each role uses only those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -102,6 +109,8 @@ pub struct Recipe {
     pub arguments: Vec<String>,
     /// The addresses that it found in `DFS_HOME`.
     peers: Vec<String>,
+    /// Where the sockets that it was handed listen.
+    listen_ip: Option<IpAddr>,
 }
 
 /// What each worker gets of the machine.
@@ -121,18 +130,23 @@ impl Recipe {
     ) -> Option<Self> {
         let Addresses { namenodes, coordinators } = addresses(settings);
         let name = node.name();
+        let allow = format!("--hdfs-allow {}", settings.hdfs_allow);
+        let advertise = settings.advertise.map(|ip| format!("--advertise {ip}"));
         let (flags, peers) = match node.role {
             Role::Namenode => {
                 let (block_bytes, replication) = (settings.block_bytes, settings.replication());
                 let trash = settings.trash_ms.map(|ms| format!("--trash {ms}ms"));
                 let flags = format!(
                     "--listen {INHERITED} --http {INHERITED} --block-size {block_bytes} \
-                     --replication {replication} {}",
+                     --replication {replication} {allow} {}",
                     trash.unwrap_or_default()
                 );
                 (flags, Vec::new())
             }
-            Role::Datanode => (format!("--name {name} --listen {INHERITED}"), namenodes),
+            Role::Datanode => {
+                let advertise = advertise.unwrap_or_default();
+                (format!("--name {name} --listen {INHERITED} {allow} {advertise}"), namenodes)
+            }
             Role::Coordinator => (format!("--listen {INHERITED}"), namenodes),
             Role::Worker => {
                 let Share { memory_bytes, threads } = share;
@@ -144,6 +158,8 @@ impl Recipe {
             }
         };
         let line = format!("{} {flags}", node.role);
-        Some(Self { arguments: line.split_whitespace().map(String::from).collect(), peers })
+        let arguments = line.split_whitespace().map(String::from).collect();
+        let listen_ip = node.listeners().first().map(|listener| settings.listen_ip(listener));
+        Some(Self { arguments, peers, listen_ip })
     }
 }

@@ -1,21 +1,24 @@
 //! What a local cluster remembers from one start to the next.
 
 use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use dfs::size;
 use dfs_client::Home;
 use dfs_proto::limits::{DEFAULT_BLOCK_BYTES, DEFAULT_REPLICATION, MIB};
-use dfs_proto::{Result, bail, durable};
+use dfs_proto::{AllowList, Result, bail, durable};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Role, node_dir};
+use crate::roles::allow::HdfsAllow;
 use crate::values;
 
 const VERSION: u32 = 1;
 const MAX_DATANODES: i64 = 64;
 const MIN_WORKER_BYTES: u64 = MIB;
+const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 /// The flags of `dfs cluster start`. One that is left out keeps its last value.
 #[derive(clap::Args, Default)]
@@ -38,6 +41,14 @@ pub struct Changes {
     /// Leave HDFS's usual ports to others, even if they are free
     #[arg(long)]
     random_ports: bool,
+    /// Where the namenode and the datanodes listen [first default: 127.0.0.1]
+    #[arg(long, value_name = "IP")]
+    listen: Option<IpAddr>,
+    /// The address that clients are told to use, if it is not that of --listen
+    #[arg(long, value_name = "IP", requires = "listen")]
+    advertise: Option<IpAddr>,
+    #[command(flatten)]
+    allow: HdfsAllow,
 }
 
 /// `None` stands for a default that follows the machine, the release or another setting.
@@ -49,7 +60,11 @@ pub struct Settings {
     pub memory_bytes: Option<u64>,
     pub trash_ms: Option<u64>,
     pub random_ports: bool,
-    /// The loopback port last used by each listener.
+    listen: Option<IpAddr>,
+    pub advertise: Option<IpAddr>,
+    #[serde(default)]
+    pub hdfs_allow: AllowList,
+    /// The port last used by each listener.
     pub ports: BTreeMap<String, u16>,
 }
 
@@ -62,6 +77,9 @@ impl Default for Settings {
             memory_bytes: None,
             trash_ms: None,
             random_ports: false,
+            listen: None,
+            advertise: None,
+            hdfs_allow: AllowList::default(),
             ports: BTreeMap::new(),
         }
     }
@@ -84,9 +102,26 @@ impl Settings {
         self.replication.unwrap_or(DEFAULT_REPLICATION.min(self.datanodes))
     }
 
-    /// The address at which a listener was last opened.
+    /// Jobs run users' programs, so the coordinator stays on loopback.
+    pub fn listen_ip(&self, listener: &str) -> IpAddr {
+        self.listen.filter(|_| listener != Role::Coordinator.node_name(1)).unwrap_or(LOOPBACK)
+    }
+
+    /// The address at which this machine reaches a listener, as it was last opened.
     pub fn address(&self, listener: &str) -> Option<String> {
-        self.ports.get(listener).map(|port| format!("127.0.0.1:{port}"))
+        let ip = Some(self.listen_ip(listener)).filter(|ip| !ip.is_unspecified());
+        Some(SocketAddr::new(ip.unwrap_or(LOOPBACK), *self.ports.get(listener)?).to_string())
+    }
+
+    /// The URL that clients are told to use for one of the namenode's listeners.
+    pub fn url(&self, scheme: &str, listener: &str) -> Option<String> {
+        let ip = self.advertise.unwrap_or(self.listen_ip(listener));
+        Some(format!("{scheme}://{}", SocketAddr::new(ip, *self.ports.get(listener)?)))
+    }
+
+    /// `None` while HDFS's clients are shut out.
+    pub fn hdfs_url(&self) -> Option<String> {
+        self.url("hdfs", &Role::Namenode.node_name(1)).filter(|_| !self.hdfs_allow.is_empty())
     }
 
     /// These settings with the changes made, if the cluster in `home` can take them.
@@ -98,8 +133,14 @@ impl Settings {
             memory_bytes: changes.memory.or(self.memory_bytes),
             trash_ms: changes.trash.map(|trash| trash.as_millis() as u64).or(self.trash_ms),
             random_ports: changes.random_ports || self.random_ports,
+            listen: changes.listen.or(self.listen),
+            advertise: if changes.listen.is_some() { changes.advertise } else { self.advertise },
+            hdfs_allow: changes.allow.list().unwrap_or_else(|| self.hdfs_allow.clone()),
             ports: self.ports.clone(),
         };
+        if let Some(ip) = new.advertise.or(new.listen).filter(IpAddr::is_unspecified) {
+            bail!(InvalidInput, "no client can connect to {ip}; name an address with --advertise");
+        }
         let datanodes = new.datanodes;
         let dropped = (datanodes + 1..=self.datanodes).rev();
         if let Some(dir) = dropped

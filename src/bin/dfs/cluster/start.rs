@@ -1,6 +1,7 @@
 //! `dfs cluster start`: brings what runs into line with the settings, until all of it is ready.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use dfs::{machine, server};
@@ -186,7 +187,8 @@ impl Start<'_> {
                 last.filter(|&port| usual.is_some() || Some(port) != plan::usual_port(&name));
             let mut listener = Err(error!(Unavailable, "no port was tried"));
             for port in wanted.into_iter().chain(usual).chain([0]) {
-                listener = server::listen(&format!("127.0.0.1:{port}")).await;
+                let address = SocketAddr::new(self.settings.listen_ip(&name), port);
+                listener = server::listen(&address.to_string()).await;
                 if listener.is_ok() {
                     break;
                 }
@@ -256,13 +258,15 @@ impl Start<'_> {
 
     fn conclude(&self) {
         self.failures.values().for_each(|failure| self.console.fail(failure));
+        let urls = [self.settings.hdfs_url(), self.settings.url("http", HTTP_LISTENER)];
+        let urls: Vec<String> = urls.into_iter().flatten().collect();
         let state = if self.failures.is_empty() { "ready" } else { "running in part" };
         self.console.line(format_args!(
-            "The cluster in {} is {state}: {} of {} datanodes, http://{}",
+            "The cluster in {} is {state}: {} of {} datanodes, {}",
             self.home.dir().display(),
             self.datanode_ids.len(),
             self.settings.datanodes,
-            self.settings.address(HTTP_LISTENER).unwrap_or_default()
+            urls.join(", ")
         ));
     }
 }

@@ -53,8 +53,8 @@ pub async fn show(home: &Home, json: bool, console: &Console) -> Result<()> {
         let address = settings.address(&name);
         nodes.push(NodeStatus { name, role: node.role, pid, dir, leader, address, log });
     }
-    let http_url = settings.address(HTTP_LISTENER).map(|address| format!("http://{address}"));
-    let status = Status { hdfs_url: None, http_url, nodes };
+    let http_url = settings.url("http", HTTP_LISTENER);
+    let status = Status { hdfs_url: settings.hdfs_url(), http_url, nodes };
     if json {
         console.json(&status)
     } else {
@@ -84,5 +84,6 @@ fn print_table(status: &Status, console: &Console) {
         console.line("Start what is down with `dfs cluster start`.");
     } else if let Some(url) = &status.http_url {
         console.line(format_args!("HTTP: {url}"));
+        status.hdfs_url.iter().for_each(|url| console.line(format_args!("HDFS: {url}")));
     }
 }

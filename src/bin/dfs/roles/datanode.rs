@@ -6,6 +6,7 @@ use dfs::server;
 use dfs_client::Home;
 use dfs_proto::Result;
 
+use super::allow::HdfsAllow;
 use crate::cluster::node_dir;
 use crate::console::Console;
 
@@ -21,9 +22,14 @@ pub struct Args {
     /// Where clients and other datanodes connect
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9866")]
     listen: String,
+    /// Where they reach this node, if that is not where it listens
+    #[arg(long, value_name = "HOST[:PORT]")]
+    advertise: Option<String>,
     /// A namenode to report to [default: those in DFS_HOME/addresses.json]
     #[arg(long = "namenode", value_name = "HOST:PORT")]
     namenodes: Vec<String>,
+    #[command(flatten)]
+    allow: HdfsAllow,
 }
 
 impl Args {
@@ -31,7 +37,7 @@ impl Args {
         server::init_logging();
         let shutdown = server::shutdown_signal();
         let listener = server::listen(&self.listen).await?;
-        let address = listener.local_addr()?.to_string();
+        let address = server::advertised(self.advertise.as_deref(), &listener).await?;
 
         let home = Home::from_env()?;
         if self.namenodes.is_empty() {
@@ -40,10 +46,12 @@ impl Args {
         if self.dirs.is_empty() {
             self.dirs.push(node_dir(&home, &self.name));
         }
-        let config =
+        let mut config =
             dfs_datanode::Config::new(self.name, self.dirs, self.namenodes, home.credential()?);
+        config.address = Some(address);
+        config.hdfs_allow = self.allow.list().unwrap_or_default();
         let datanode = dfs_datanode::start(config, listener).await?;
-        tracing::info!(address, "the datanode is serving");
+        tracing::info!(%address, "the datanode is serving");
 
         let outcome = tokio::select! {
             () = shutdown => Ok(()),

@@ -1,5 +1,6 @@
 //! The servers, each run in the foreground.
 
+pub mod allow;
 pub mod datanode;
 pub mod home;
 mod http;

@@ -7,6 +7,7 @@ use dfs::server;
 use dfs_client::{Addresses, Client, Home};
 use dfs_proto::Result;
 
+use super::allow::HdfsAllow;
 use super::{home, http};
 use crate::cluster::{Role, node_dir};
 use crate::console::Console;
@@ -33,6 +34,11 @@ pub struct Args {
     /// How long the trash keeps things; 0 turns it off [default: 1d]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     trash: Option<Duration>,
+    /// Where others reach this node, for DFS_HOME/addresses.json [default: where it listens]
+    #[arg(long, value_name = "HOST[:PORT]")]
+    advertise: Option<String>,
+    #[command(flatten)]
+    allow: HdfsAllow,
 }
 
 impl Args {
@@ -41,7 +47,9 @@ impl Args {
         let shutdown = server::shutdown_signal();
         let listener = server::listen(&self.listen).await?;
         let http_listener = server::listen(&self.http).await?;
-        let address = listener.local_addr()?.to_string();
+        let address = server::advertised(self.advertise.as_deref(), &listener).await?.to_string();
+        let own_address = listener.local_addr()?.to_string();
+        let hdfs_allow = self.allow.list().unwrap_or_default();
 
         let home = Home::from_env()?;
         if !home.credential_path().exists() {
@@ -53,14 +61,14 @@ impl Args {
         config.block_size = self.block_size.unwrap_or(config.block_size);
         config.replication = self.replication.unwrap_or(config.replication);
         config.trash = self.trash.unwrap_or(config.trash);
+        config.hdfs_allow = hdfs_allow.clone();
         let namenode = dfs_namenode::start(config, listener).await?;
         tracing::info!(address, "the namenode is serving");
 
-        let namenodes = vec![address];
         if !home.addresses_path().exists() {
-            home.save_addresses(&Addresses { namenodes: namenodes.clone(), ..Default::default() })?;
+            home.save_addresses(&Addresses { namenodes: vec![address], ..Default::default() })?;
         }
-        let client = Client::new(dfs_client::Config::new(namenodes, credential))?;
+        let client = Client::new(dfs_client::Config::new(vec![own_address], credential))?;
         let outcome = tokio::select! {
             () = shutdown => Ok(()),
             error = namenode.failed() => Err(error),
