@@ -89,18 +89,22 @@ class Workspace:
 
     def command(self, program: Program) -> Command:
         """The command that runs a program, whose requirements are installed by then."""
+        files = [PACKAGE / "requirements" / f"{name}.txt" for name in program.requirements]
+        return [self.python(*files), program.path]
+
+    def python(self, *requirements: Path) -> Path:
+        """The virtual environment's interpreter, once it has what these files ask for."""
         venv = self.root / "venv"
         python = venv / "bin" / "python"
         if not (venv / "bin" / "pip").exists():
             process.run([sys.executable, "-m", "venv", venv])
-        for name in program.requirements:
-            wanted = PACKAGE / "requirements" / f"{name}.txt"
-            installed = venv / f"installed-{name}.txt"
+        for wanted in requirements:
+            installed = venv / f"installed-{wanted.name}"
             if not installed.exists() or installed.read_text() != wanted.read_text():
-                log(f"installing {name}")
+                log(f"installing {wanted.stem}")
                 process.run([python, "-m", "pip", "install", "--quiet", "-r", wanted])
                 shutil.copyfile(wanted, installed)
-        return [python, program.path]
+        return python
 
     def input_folder(self, source: Input) -> Path:
         """Named after the maker's text too, so that a kept input is never out of date."""

@@ -1,0 +1,1 @@
+"""Programs that the suites run in other processes."""
