@@ -7,6 +7,7 @@ use dfs_proto::wire::{Defaults, Empty};
 use dfs_proto::{Credential, DfsPath, NodeId, Result};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
+use tonic::metadata::BinaryMetadataValue;
 
 use crate::Home;
 use crate::namenode::{Namenodes, call};
@@ -20,6 +21,8 @@ pub struct Config {
     /// Each as `host:port`.
     pub namenodes: Vec<String>,
     pub credential: Credential,
+    /// The user as whom the client acts; the superuser if there is none.
+    pub user: Option<String>,
     /// The datanode beside this client. It is read first, and gets the first replica of a write.
     pub near: Option<NodeId>,
     /// How long a call waits for a namenode that is restarting or not ready.
@@ -37,6 +40,7 @@ impl Config {
         Self {
             namenodes,
             credential,
+            user: None,
             near: None,
             patience: Duration::from_secs(60),
             short_circuit: true,
@@ -45,23 +49,39 @@ impl Config {
         }
     }
 
-    /// `DFS_SHORT_CIRCUIT=0` in the environment turns [`Config::short_circuit`] off.
+    /// `DFS_SHORT_CIRCUIT=0` in the environment turns [`Config::short_circuit`] off, and
+    /// `HADOOP_USER_NAME` sets [`Config::user`].
     pub fn from_home(home: &Home) -> Result<Self> {
         let short_circuit = std::env::var_os("DFS_SHORT_CIRCUIT").is_none_or(|value| value != "0");
-        Ok(Self { short_circuit, ..Self::new(home.addresses()?.namenodes, home.credential()?) })
+        let user = std::env::var_os("HADOOP_USER_NAME").filter(|user| !user.is_empty());
+        let user = user.map(|user| user.to_string_lossy().into_owned());
+        let plain = Self::new(home.addresses()?.namenodes, home.credential()?);
+        Ok(Self { short_circuit, user, ..plain })
     }
 }
 
 /// A connection to a cluster. Clones are cheap, and share it.
 #[derive(Clone)]
-pub struct Client(pub(crate) Arc<Shared>);
+pub struct Client(pub(crate) Arc<Shared>, pub(crate) Arc<Identity>);
 
 pub(crate) struct Shared {
     pub config: Config,
     pub namenodes: Namenodes,
     pub peers: Peers,
     pub renewal: Mutex<Weak<Renewal>>,
+}
+
+/// As whom a handle acts.
+pub(crate) struct Identity {
+    pub user: Option<BinaryMetadataValue>,
     defaults: OnceCell<Defaults>,
+}
+
+impl Identity {
+    fn new(user: Option<&str>) -> Arc<Self> {
+        let user = user.map(|user| BinaryMetadataValue::from_bytes(user.as_bytes()));
+        Arc::new(Self { user, defaults: OnceCell::new() })
+    }
 }
 
 impl Client {
@@ -69,7 +89,13 @@ impl Client {
     pub fn new(config: Config) -> Result<Self> {
         let namenodes = Namenodes::new(&config)?;
         let (peers, renewal) = (Peers::new(&config), Mutex::default());
-        Ok(Self(Arc::new(Shared { config, namenodes, peers, renewal, defaults: OnceCell::new() })))
+        let identity = Identity::new(config.user.as_deref());
+        Ok(Self(Arc::new(Shared { config, namenodes, peers, renewal }), identity))
+    }
+
+    /// A handle that acts as another user, over the same connections. It costs no call.
+    pub fn as_user(&self, user: &str) -> Self {
+        Self(self.0.clone(), Identity::new(Some(user)))
     }
 
     /// The cluster that `DFS_HOME` names, or else the user's local one.
@@ -88,7 +114,7 @@ impl Client {
 
     /// The cluster's settings, and who this client is to it.
     pub async fn defaults(&self) -> Result<&Defaults> {
-        self.0.defaults.get_or_try_init(|| call!(self, get_defaults, Empty {})).await
+        self.1.defaults.get_or_try_init(|| call!(self, get_defaults, Empty {})).await
     }
 
     /// `/user/NAME`.

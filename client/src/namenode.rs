@@ -8,16 +8,16 @@ use tonic::metadata::AsciiMetadataValue;
 use tonic::{Request, Response, Status};
 
 use crate::Config;
+use crate::client::Identity;
 
 pub(crate) type Stub = NamenodeClient<rpc::Connection>;
 
 /// `call!(client, method, request)` is the future of one namenode call.
 macro_rules! call {
     ($client:expr, $method:ident, $request:expr) => {
-        $client
-            .0
-            .namenodes
-            .call($request, |mut stub, request| async move { stub.$method(request).await })
+        $client.0.namenodes.call(&$client.1, $request, |mut stub, request| async move {
+            stub.$method(request).await
+        })
     };
 }
 pub(crate) use call;
@@ -42,6 +42,7 @@ impl Namenodes {
     /// Every try carries the same call number, so a change happens once.
     pub async fn call<M: Clone, R, F>(
         &self,
+        identity: &Identity,
         message: M,
         send: impl Fn(Stub, Request<M>) -> F,
     ) -> Result<R>
@@ -53,6 +54,9 @@ impl Namenodes {
             let mut request = Request::new(message.clone());
             request.metadata_mut().insert(rpc::CLIENT_HEADER, self.client_name.clone());
             request.metadata_mut().insert(rpc::CALL_HEADER, number.into());
+            if let Some(user) = &identity.user {
+                request.metadata_mut().insert_bin(rpc::USER_HEADER, user.clone());
+            }
             send(stub, request)
         };
         self.servers.call(try_once).await

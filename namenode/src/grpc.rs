@@ -1,4 +1,5 @@
-//! The gRPC front end. Whoever gets this far holds the credential, and so is the superuser.
+//! The gRPC front end. Whoever gets this far holds the credential, and so is the superuser,
+//! or any user that it names.
 
 use dfs_proto::wire::datanodes_server::Datanodes;
 use dfs_proto::wire::namenode_server::Namenode;
@@ -24,7 +25,13 @@ impl Grpc {
         let call = header(rpc::CALL_HEADER).map(str::parse).transpose();
         let call = call
             .map_err(|_| error!(InvalidInput, "the {} header is not a number", rpc::CALL_HEADER))?;
-        Ok((Caller { holder, call, ..self.0.superuser() }, request.into_inner()))
+        let mut caller = Caller { holder, call, ..self.0.superuser() };
+        if let Some(user) = request.metadata().get_bin(rpc::USER_HEADER) {
+            let user = user.to_bytes().ok().and_then(|user| String::from_utf8(user.into()).ok());
+            caller.user =
+                user.ok_or_else(|| error!(InvalidInput, "the user's name is not UTF-8"))?;
+        }
+        Ok((caller, request.into_inner()))
     }
 }
 
@@ -65,6 +72,7 @@ service! {
         find_spare(FindSpareRequest) -> FindSpareReply;
         complete(CompleteRequest) -> FileStatus;
         recover_lease(PathRequest) -> ClosedReply;
+        get_xattrs(GetXattrsRequest) -> XattrsReply;
     }
     doing {
         mkdir(MkdirRequest);
@@ -72,6 +80,10 @@ service! {
         delete(DeleteRequest);
         set_attributes(SetAttributesRequest);
         concat(ConcatRequest);
+        check_access(CheckAccessRequest);
+        set_quota(SetQuotaRequest);
+        set_xattr(SetXattrRequest);
+        remove_xattr(RemoveXattrRequest);
         report_bad_replica(BadReplica);
         abandon_block(BlockRequest);
         update_pipeline(UpdatePipelineRequest);

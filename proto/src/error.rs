@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The kinds that have a twin in `std::io`.
-const IO_KINDS: [(ErrorKind, io::ErrorKind); 9] = [
+const IO_KINDS: [(ErrorKind, io::ErrorKind); 11] = [
     (ErrorKind::NotFound, io::ErrorKind::NotFound),
     (ErrorKind::AlreadyExists, io::ErrorKind::AlreadyExists),
     (ErrorKind::NotADirectory, io::ErrorKind::NotADirectory),
@@ -19,6 +19,8 @@ const IO_KINDS: [(ErrorKind, io::ErrorKind); 9] = [
     (ErrorKind::PermissionDenied, io::ErrorKind::PermissionDenied),
     (ErrorKind::NoSpace, io::ErrorKind::StorageFull),
     (ErrorKind::NoSpace, io::ErrorKind::QuotaExceeded),
+    (ErrorKind::NameQuotaExceeded, io::ErrorKind::QuotaExceeded),
+    (ErrorKind::SpaceQuotaExceeded, io::ErrorKind::QuotaExceeded),
     (ErrorKind::Corrupt, io::ErrorKind::InvalidData),
 ];
 
@@ -107,12 +109,14 @@ impl From<tokio::task::JoinError> for Error {
 impl From<Error> for Status {
     fn from(error: Error) -> Self {
         let code = match error.kind() {
-            ErrorKind::NotFound => Code::NotFound,
+            ErrorKind::NotFound | ErrorKind::NoAttribute => Code::NotFound,
             ErrorKind::AlreadyExists => Code::AlreadyExists,
             ErrorKind::InvalidPath | ErrorKind::InvalidInput => Code::InvalidArgument,
             ErrorKind::Unauthenticated => Code::Unauthenticated,
             ErrorKind::PermissionDenied => Code::PermissionDenied,
-            ErrorKind::NoSpace => Code::ResourceExhausted,
+            ErrorKind::NoSpace | ErrorKind::NameQuotaExceeded | ErrorKind::SpaceQuotaExceeded => {
+                Code::ResourceExhausted
+            }
             ErrorKind::Unavailable => Code::Unavailable,
             ErrorKind::Corrupt => Code::DataLoss,
             ErrorKind::Unsupported => Code::Unimplemented,

@@ -8,6 +8,11 @@ pub const MAX_NAME_BYTES: usize = 255;
 pub const MAX_PATH_BYTES: usize = 8000;
 pub const MAX_PATH_DEPTH: usize = 1000;
 
+/// Extended attributes on one file or directory.
+pub const MAX_XATTRS: usize = 32;
+/// The name and value of one extended attribute, together.
+pub const MAX_XATTR_BYTES: usize = 16 << 10;
+
 pub const DEFAULT_REPLICATION: u32 = 3;
 pub const MAX_REPLICATION: u32 = 16;
 

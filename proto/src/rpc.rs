@@ -18,6 +18,8 @@ pub const AUTHORIZATION_HEADER: &str = "authorization";
 pub const CLIENT_HEADER: &str = "dfs-client";
 /// A decimal number that is unique to one call of that client, and the same on each retry.
 pub const CALL_HEADER: &str = "dfs-call";
+/// The user as whom the caller acts, in UTF-8. Without it, the caller is the superuser.
+pub const USER_HEADER: &str = "dfs-user-bin";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Pings find a frozen or unplugged peer within the sum of these two.

@@ -36,10 +36,17 @@ pub struct Worker {
     listen: String,
 }
 
+/// Job state is the superuser's, whatever `HADOOP_USER_NAME` was when the cluster was started.
+fn superuser(home: &dfs_client::Home) -> Result<dfs_client::Config> {
+    let mut config = dfs_client::Config::from_home(home)?;
+    config.user = None;
+    Ok(config)
+}
+
 impl Coordinator {
     pub async fn run(self, jobs: Jobs) -> Result<()> {
         serve(&self.listen, async |home, listener| {
-            let dfs = dfs_client::Config::from_home(&home)?;
+            let dfs = superuser(&home)?;
             coordinator::start(coordinator::Config { dfs, jobs }, listener).await
         })
         .await
@@ -49,7 +56,7 @@ impl Coordinator {
 impl Worker {
     pub async fn run(self, jobs: Jobs) -> Result<()> {
         serve(&self.listen, async |home, listener| {
-            let mut dfs = dfs_client::Config::from_home(&home)?;
+            let mut dfs = superuser(&home)?;
             dfs.near = self.node;
             let config = worker::Config {
                 scratch_dir: self.dir.unwrap_or_else(|| home.dir().join(&self.name)),

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use dfs_proto::limits::MIB;
 use dfs_proto::wire::{
-    BackupPiece, BlockAtRisk, CheckReply, CheckTotals, ClusterReport, PathRequest,
+    BackupPiece, BlockAtRisk, CheckReply, CheckTotals, ClusterReport, PathRequest, Rights,
 };
 use dfs_proto::{InodeId, Result, bail};
 use futures::stream::{self, BoxStream, StreamExt};
@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 
 use super::{Api, Caller};
 use crate::blocks::BlockManager;
-use crate::namespace::{Namespace, Walk};
+use crate::namespace::{Namespace, Purpose, Walk, require_superuser};
 
 /// Bounds both the time under the locks and, with the longest paths, the size of a reply.
 const BLOCKS_PER_STEP: usize = 256;
@@ -73,7 +73,7 @@ impl Api {
     /// The blocks at risk under a path, then one last reply with the totals.
     pub async fn check(
         &self,
-        _: &Caller,
+        caller: &Caller,
         request: PathRequest,
     ) -> Result<BoxStream<'static, Result<CheckReply>>> {
         let reported = |_| {
@@ -86,7 +86,8 @@ impl Api {
             Ok(())
         };
         self.hold(reported).await?;
-        let walk = Walk::new(self.find(&request.path)?);
+        let walk = Walk::new(self.find_as(caller, &request.path, Rights::None).await?)
+            .on_behalf_of(self.actor(caller).await?, Purpose::Count);
         let check = Check { walk, files: Vec::new(), totals: CheckTotals::default() };
         let replies = stream::try_unfold((self.clone(), Some(check)), |(api, check)| async move {
             let Some(mut check) = check else { return Ok(None) };
@@ -105,7 +106,8 @@ impl Api {
     }
 
     /// A fresh checkpoint, for [`crate::restore`].
-    pub async fn backup(&self, _: &Caller) -> Result<BoxStream<'static, Result<BackupPiece>>> {
+    pub async fn backup(&self, caller: &Caller) -> Result<BoxStream<'static, Result<BackupPiece>>> {
+        require_superuser(self.actor(caller).await?.as_ref())?;
         let file = tokio::fs::File::from_std(self.0.journal.checkpoint().await?);
         let pieces = stream::try_unfold(Some(file), |file| async move {
             let Some(mut file) = file else { return Ok(None) };

@@ -6,8 +6,10 @@ mod admin;
 mod chores;
 mod cluster;
 mod names;
+mod rights;
 mod session;
 pub(crate) mod trash;
+mod users;
 mod write;
 
 use std::sync::Arc;
@@ -50,6 +52,7 @@ struct Parts {
     cluster: Arc<Cluster>,
     fatal: Fatal,
     stopping: CancellationToken,
+    groups: users::GroupCache,
 }
 
 impl Api {
@@ -75,7 +78,8 @@ impl Api {
             followed.unwrap_or_else(|error| failure.raise(&error));
             follower.progress.notify_waiters();
         }));
-        Ok(Self(Arc::new(Parts { config, journal, cluster, fatal, stopping })))
+        let groups = users::GroupCache::default();
+        Ok(Self(Arc::new(Parts { config, journal, cluster, fatal, stopping, groups })))
     }
 
     pub(crate) async fn close(&self, clean: bool) -> Result<()> {
@@ -134,7 +138,7 @@ impl Api {
         caller: &Caller,
         mut plan: impl FnMut(&mut BlockManager, &Namespace, bool) -> Result<Operation>,
     ) -> Result<Outcome> {
-        let mut command = command(caller)?;
+        let mut command = Command { actor: self.actor(caller).await?, ..command(caller)? };
         let planned = self.hold(|overdue| {
             self.with_blocks(|blocks, namespace| {
                 blocks.renew_lease(&caller.holder);
@@ -175,7 +179,9 @@ fn command(caller: &Caller) -> Result<Command> {
     Ok(Command {
         user: caller.user.clone(),
         holder: caller.holder.clone(),
-        request: caller.call.map(|call| Command::request_id(&caller.holder, call)),
+        // With the user in it, one user cannot fetch the reply that was made for another.
+        request: (caller.call)
+            .map(|call| Command::request_id(&[&caller.user, "\0", &caller.holder].concat(), call)),
         ..Command::default()
     })
 }

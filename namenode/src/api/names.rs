@@ -3,16 +3,16 @@
 use dfs_proto::limits::PAGE_ENTRIES;
 use dfs_proto::wire::{
     BadReplica, ConcatRequest, Defaults, DeleteRequest, FileStatus, ListReply, ListRequest,
-    LocateReply, LocateRequest, MkdirRequest, PathRequest, RenameRequest, SetAttributesRequest,
-    Summary, locate_request,
+    LocateReply, LocateRequest, MkdirRequest, PathRequest, RenameRequest, Rights,
+    SetAttributesRequest, Summary, locate_request,
 };
 use dfs_proto::{Access, DfsPath, Result, bail};
 
 use super::{Api, Caller};
 use crate::blocks::Event;
 use crate::config::millis;
-use crate::namespace::{Namespace, Walk};
-use crate::stored::{Inode, Operation};
+use crate::namespace::{Namespace, Purpose, Walk};
+use crate::stored::{Actor, Inode, Operation};
 
 /// Several renewals can go missing before the soft limit.
 const RENEWALS_PER_SOFT_LIMIT: u32 = 6;
@@ -32,27 +32,37 @@ impl Api {
         })
     }
 
-    pub async fn stat(&self, _: &Caller, request: PathRequest) -> Result<FileStatus> {
-        Ok(self.find(&request.path)?.status)
+    pub async fn stat(&self, caller: &Caller, request: PathRequest) -> Result<FileStatus> {
+        Ok(self.find_as(caller, &request.path, Rights::None).await?.status)
     }
 
-    pub(super) fn find(&self, path: &str) -> Result<Inode> {
-        let path = DfsPath::parse(path)?;
-        self.read(|namespace| namespace.find(&path))
+    pub(super) async fn find_as(
+        &self,
+        caller: &Caller,
+        path: &str,
+        rights: Rights,
+    ) -> Result<Inode> {
+        let (actor, path) = (self.actor(caller).await?, DfsPath::parse(path)?);
+        self.read(|namespace| namespace.find_as(actor.as_ref(), &path, rights))
     }
 
-    pub async fn list(&self, _: &Caller, request: ListRequest) -> Result<ListReply> {
+    pub async fn list(&self, caller: &Caller, request: ListRequest) -> Result<ListReply> {
         let path = DfsPath::parse(&request.path)?;
-        self.read(|namespace| namespace.list(&path, &request.after))
+        let actor = self.actor(caller).await?;
+        self.read(|namespace| {
+            namespace.require_listing(actor.as_ref(), &path)?;
+            namespace.list(&path, &request.after)
+        })
     }
 
-    /// Others go on meanwhile, so what they move during the count may be missed or counted twice.
-    pub async fn summarize(&self, _: &Caller, request: PathRequest) -> Result<Summary> {
-        let mut walk = Walk::new(self.find(&request.path)?);
-        while self.read(|namespace| walk.step(namespace))?.is_some() {
-            tokio::task::yield_now().await;
+    /// The totals are at hand. Only a user's right to every directory beneath takes a walk.
+    pub async fn summarize(&self, caller: &Caller, request: PathRequest) -> Result<Summary> {
+        let top = self.find_as(caller, &request.path, Rights::None).await?;
+        let summary = top.summary();
+        if let Some(actor) = self.actor(caller).await? {
+            self.finish_walk(Walk::new(top).on_behalf_of(Some(actor), Purpose::Count)).await?;
         }
-        Ok(walk.summary)
+        Ok(summary)
     }
 
     pub async fn mkdir(&self, caller: &Caller, request: MkdirRequest) -> Result<()> {
@@ -60,11 +70,15 @@ impl Api {
     }
 
     pub async fn rename(&self, caller: &Caller, request: RenameRequest) -> Result<()> {
-        self.submit(caller, Operation::Rename(request)).await.map(drop)
+        let operation = Operation::Rename(request);
+        self.vet_deletion(caller, &operation).await?;
+        self.submit(caller, operation).await.map(drop)
     }
 
     pub async fn delete(&self, caller: &Caller, request: DeleteRequest) -> Result<()> {
-        self.submit(caller, Operation::Delete(request)).await.map(drop)
+        let operation = Operation::Delete(request);
+        self.vet_deletion(caller, &operation).await?;
+        self.submit(caller, operation).await.map(drop)
     }
 
     pub async fn set_attributes(
@@ -80,9 +94,10 @@ impl Api {
     }
 
     pub async fn locate(&self, caller: &Caller, request: LocateRequest) -> Result<LocateReply> {
+        let actor = self.actor(caller).await?;
         let end = request.offset.saturating_add(request.length);
         let attempt = |namespace: &Namespace| {
-            let file = file_to_locate(namespace, &request)?;
+            let file = file_to_locate(namespace, actor.as_ref(), &request)?;
             let page = PAGE_ENTRIES.min(PAGE_REPLICAS / file.wanted_replicas().max(1));
             // A short read of a long file should not load a whole page. It does if its blocks are short.
             let likely = (request.length / file.status.block_size).saturating_add(2);
@@ -109,20 +124,42 @@ impl Api {
         Ok(reply)
     }
 
-    pub async fn report_bad_replica(&self, _: &Caller, request: BadReplica) -> Result<()> {
+    pub async fn report_bad_replica(&self, caller: &Caller, request: BadReplica) -> Result<()> {
+        if let Some(actor) = self.actor(caller).await? {
+            self.read(|namespace| {
+                let Some(record) = namespace.block(request.block.id)? else { return Ok(()) };
+                let file = namespace.live_inode(record.inode)?;
+                file.map_or(Ok(()), |file| {
+                    namespace.require_by_id(Some(&actor), &file, Rights::Read)
+                })
+            })?;
+        }
         self.handle(Event::BadReplica(request))
     }
 }
 
-fn file_to_locate(namespace: &Namespace, request: &LocateRequest) -> Result<Inode> {
+fn file_to_locate(
+    namespace: &Namespace,
+    actor: Option<&Actor>,
+    request: &LocateRequest,
+) -> Result<Inode> {
     match &request.file {
-        Some(locate_request::File::Path(path)) => namespace.find_file(&DfsPath::parse(path)?),
+        Some(locate_request::File::Path(path)) => {
+            let path = DfsPath::parse(path)?;
+            if actor.is_some() {
+                namespace.find_as(actor, &path, Rights::Read)?;
+            }
+            namespace.find_file(&path)
+        }
         Some(locate_request::File::Inode(id)) => match namespace.live_inode(*id)? {
             None => bail!(NotFound, "the file (inode {id}) does not exist any more"),
-            Some(inode) if inode.is_directory() => {
-                bail!(IsADirectory, "{} is a directory, not a file", namespace.path_of(&inode)?)
+            Some(inode) => {
+                namespace.require_by_id(actor, &inode, Rights::Read)?;
+                if inode.is_directory() {
+                    bail!(IsADirectory, "{} is a directory, not a file", namespace.path_of(&inode)?)
+                }
+                Ok(inode)
             }
-            Some(file) => Ok(file),
         },
         None => bail!(InvalidInput, "no file was named"),
     }

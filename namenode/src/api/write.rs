@@ -3,7 +3,7 @@
 use dfs_proto::wire::{
     AddBlockRequest, AppendRequest, BlockRequest, ClosedReply, CompleteRequest, CreateRequest,
     FileStatus, FindSpareReply, FindSpareRequest, InodeRequest, Layout, LocatedBlock, OpenReply,
-    PathRequest, TruncateRequest, UpdatePipelineRequest,
+    PathRequest, Rights, TruncateRequest, UpdatePipelineRequest,
 };
 use dfs_proto::{Access, DfsPath, ErrorKind, InodeId, Result, bail, error};
 
@@ -18,8 +18,10 @@ impl Api {
         Ok(self.open_reply(caller, outcome))
     }
 
-    pub async fn append(&self, caller: &Caller, request: AppendRequest) -> Result<OpenReply> {
+    pub async fn append(&self, caller: &Caller, mut request: AppendRequest) -> Result<OpenReply> {
         self.take_if_lapsed(caller, &request.path).await?;
+        // The token for a reopened block would let a user who may only write read it.
+        request.new_block |= self.find_as(caller, &request.path, Rights::Read).await.is_err();
         let outcome =
             self.change(caller, |blocks, namespace, _| blocks.plan_append(&request, namespace));
         Ok(self.open_reply(caller, outcome.await?))
@@ -57,6 +59,8 @@ impl Api {
         caller: &Caller,
         request: FindSpareRequest,
     ) -> Result<FindSpareReply> {
+        let actor = self.actor(caller).await?;
+        self.read(|namespace| namespace.require_writer(actor.as_ref(), request.inode))?;
         let attempt = |_| {
             self.with_blocks(|blocks, namespace| {
                 // Until the datanodes have registered, too few of them would seem to be alive.
@@ -94,6 +98,7 @@ impl Api {
         caller: &Caller,
         request: PathRequest,
     ) -> Result<ClosedReply> {
+        self.find_as(caller, &request.path, Rights::Write).await?;
         let path = DfsPath::parse(&request.path)?;
         self.recover(caller, self.read(|namespace| namespace.find_file(&path))?).await
     }
@@ -108,7 +113,11 @@ impl Api {
     /// Closes a file whose writer has passed the soft limit, so that the caller may have it.
     async fn take_if_lapsed(&self, caller: &Caller, path: &str) -> Result<()> {
         // The change itself reports a bad path, unless it is the retry of one that succeeded.
-        let Ok(file) = self.find(path) else { return Ok(()) };
+        let file = match self.find_as(caller, path, Rights::Write).await {
+            Ok(file) => file,
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(error),
+            Err(_) => return Ok(()),
+        };
         let lapsed =
             |holder| self.0.cluster.with(|driven| driven.blocks.is_past_soft_limit(holder));
         if file.is_recovering() || file.holder.as_deref().is_some_and(lapsed) {

@@ -10,6 +10,8 @@ use super::Namespace;
 use super::rows::Table;
 use crate::stored::{Begin, Command, Era, Join, NodeRecord, Operation};
 
+/// The root's first group. Its members on the namenode's host are superusers.
+pub(crate) const SUPERGROUP: &str = "supergroup";
 /// Far more than a namenode can issue in a millisecond.
 const SERIALS_PER_MS: u64 = 1024;
 /// Leaves room to count on without reaching the negative block ids.
@@ -21,7 +23,7 @@ impl Namespace {
         if self.counters.next_inode == 0 {
             self.counters.cluster = begin.cluster;
             self.counters.next_inode = InodeId::ROOT.0;
-            let root = self.new_inode(command, FileKind::Directory, "supergroup".into(), 0o755);
+            let root = self.new_inode(command, FileKind::Directory, SUPERGROUP.into(), 0o755);
             self.put_inode(&root);
         }
         let clock = (command.time_ms * SERIALS_PER_MS).max(1);

@@ -40,14 +40,15 @@ impl Namespace {
         }
     }
 
-    /// With no holder, the lease is recovery's. The caller stores the file.
-    pub(super) fn grant_lease(&mut self, file: &mut Inode, holder: Option<&str>) {
-        (file.status.open, file.holder) = (true, holder.map(String::from));
+    /// With no taker, the lease is recovery's. The caller stores the file.
+    pub(super) fn grant_lease(&mut self, file: &mut Inode, taker: Option<&Command>) {
+        (file.status.open, file.holder) = (true, taker.map(|command| command.holder.clone()));
+        file.writer = taker.and_then(|command| Some(command.actor.as_ref()?.user.clone()));
         self.store.put(Table::Leases.key(file.id().0), &Empty {});
     }
 
     pub(super) fn close(&mut self, command: &Command, file: &mut Inode) {
-        (file.status.open, file.holder) = (false, None);
+        (file.status.open, file.holder, file.writer) = (false, None, None);
         file.status.modified_ms = command.time_ms;
         self.store.remove(Table::Leases.key(file.id().0));
         self.put_inode(file);

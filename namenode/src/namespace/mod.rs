@@ -3,8 +3,12 @@
 //! [`Namespace::apply`] is the only way to change it. It reads no clock and draws no random number,
 //! so live calls and replay come to the same state.
 
+mod access;
+mod authorize;
 mod history;
 mod lease;
+mod places;
+mod quota;
 mod read;
 mod reclaim;
 mod reshape;
@@ -12,12 +16,15 @@ mod retry;
 mod rows;
 mod tree;
 mod write;
+mod xattr;
 
 use dfs_proto::{BlockId, ClusterId, ErrorKind, InodeId, Result, bail};
 
-pub use read::Walk;
+pub(crate) use access::require_superuser;
+pub(crate) use history::SUPERGROUP;
+pub use read::{Purpose, Walk};
 pub(crate) use retry::Replies;
-pub(crate) use tree::{check_block_size, check_layout};
+pub(crate) use tree::{check_block_size, check_layout, check_principal};
 
 use crate::store::Store;
 use crate::stored::{BlockRecord, Command, Counters, Operation, Outcome};
@@ -29,6 +36,7 @@ pub struct Namespace {
     pub(crate) replies: Replies,
     counters: Counters,
     changes: Vec<Change>,
+    tally: quota::Tally,
 }
 
 /// What a command did that the block manager must know.
@@ -52,7 +60,7 @@ pub struct Applied {
 impl Namespace {
     pub(crate) fn open(store: Store, replies: Replies) -> Result<Self> {
         let counters = store.get(rows::COUNTERS)?.unwrap_or_default();
-        Ok(Self { store, replies, counters, changes: Vec::new() })
+        Ok(Self { store, replies, counters, ..Self::default() })
     }
 
     pub fn cluster(&self) -> ClusterId {
@@ -68,7 +76,8 @@ impl Namespace {
             return Ok(Applied { outcome: Ok(outcome), changes: Vec::new() });
         }
         let before = self.counters;
-        let outcome = self.execute(command, operation);
+        let outcome = self.execute_checked(command, operation);
+        self.tally.clear();
         let changes = std::mem::take(&mut self.changes);
         match outcome {
             Ok(outcome) => {
@@ -95,6 +104,15 @@ impl Namespace {
         command.request.as_ref().map_or(Ok(None), |request| self.replies.recall(request))
     }
 
+    fn execute_checked(&mut self, command: &Command, operation: &Operation) -> Result<Outcome> {
+        if let Some(actor) = &command.actor {
+            self.authorize(actor, operation)?;
+        }
+        let outcome = self.execute(command, operation)?;
+        self.close_tally(operation)?;
+        Ok(outcome)
+    }
+
     fn execute(&mut self, command: &Command, operation: &Operation) -> Result<Outcome> {
         match operation {
             Operation::Create(create) => return self.create(command, create),
@@ -111,6 +129,9 @@ impl Namespace {
             Operation::Rename(request) => self.rename(command, request)?,
             Operation::Delete(request) => self.delete(command, request)?,
             Operation::SetAttributes(request) => self.set_attributes(request)?,
+            Operation::SetQuota(request) => self.set_quota(request)?,
+            Operation::SetXattr(request) => self.set_xattr(request)?,
+            Operation::RemoveXattr(request) => self.remove_xattr(request)?,
             Operation::Concat(request) => self.concat(command, request)?,
             Operation::AbandonBlock(request) => self.abandon_block(command, request)?,
             Operation::UpdatePipeline(request) => self.update_pipeline(command, request)?,

@@ -1,11 +1,11 @@
 //! Look-ups, listings and walks. Each call does a bounded amount of work.
 
 use dfs_proto::limits::PAGE_ENTRIES;
-use dfs_proto::wire::{ListEntry, ListReply, Summary};
+use dfs_proto::wire::{ListEntry, ListReply, Rights, Summary};
 use dfs_proto::{DfsPath, InodeId, Result, bail, error};
 
 use super::Namespace;
-use crate::stored::{BlockRecord, Inode};
+use crate::stored::{Actor, BlockRecord, Inode};
 
 impl Namespace {
     pub fn find(&self, path: &DfsPath) -> Result<Inode> {
@@ -103,19 +103,42 @@ impl Namespace {
     }
 }
 
+/// What a user wants with a tree, and so needs of its directories.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Count,
+    Delete,
+}
+
 /// A visit to everything at and beneath a path, in steps between which the namespace may change.
 pub struct Walk {
     first: Option<Inode>,
     /// Directories yet to finish, each with the last name seen in it.
     pending: Vec<(InodeId, String)>,
     pub summary: Summary,
+    guard: Option<(Actor, Purpose)>,
 }
 
 impl Walk {
     const STEP_INODES: usize = 256;
 
     pub fn new(top: Inode) -> Self {
-        Self { first: Some(top), pending: Vec::new(), summary: Summary::default() }
+        Self { first: Some(top), pending: Vec::new(), summary: Summary::default(), guard: None }
+    }
+
+    /// Makes the walk fail where the actor lacks the rights.
+    pub fn on_behalf_of(self, actor: Option<Actor>, purpose: Purpose) -> Self {
+        Self { guard: actor.map(|actor| (actor, purpose)), ..self }
+    }
+
+    fn check(&self, namespace: &Namespace, inode: &Inode) -> Result<()> {
+        match &self.guard {
+            Some((actor, Purpose::Count)) => namespace.require(actor, inode, Rights::ReadExecute),
+            Some((actor, Purpose::Delete)) if inode.children() > 0 => {
+                namespace.require(actor, inode, Rights::All)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Counts a few more inodes and returns the files among them, or `None` at the end.
@@ -127,12 +150,19 @@ impl Walk {
             for (_, id) in &entries {
                 inodes.push(namespace.known_inode(*id)?);
             }
+            if let Some((actor, Purpose::Delete)) = &self.guard
+                && let Some(directory) = namespace.inode(directory)?
+            {
+                let check = |entry| namespace.respect_sticky_bit(actor, &directory, entry);
+                inodes.iter().try_for_each(check)?;
+            }
             if entries.len() == Self::STEP_INODES {
                 self.pending.extend(entries.pop().map(|(name, _)| (directory, name)));
             }
         }
         for inode in &inodes {
             if inode.is_directory() {
+                self.check(namespace, inode)?;
                 self.summary.directories += 1;
                 self.pending.extend((inode.children() > 0).then(|| (inode.id(), String::new())));
             } else {

@@ -17,7 +17,8 @@ impl Namespace {
     }
 
     /// Starts to free an inode that has no name, and all beneath it.
-    pub(super) fn discard(&mut self, inode: Inode) -> Result<()> {
+    pub(super) fn discard(&mut self, mut inode: Inode) -> Result<()> {
+        self.release_reservation(&mut inode)?;
         let id = inode.id();
         self.put_inode(&Inode { parent: None, destination: None, ..inode });
         self.push_garbage(id);
@@ -49,6 +50,7 @@ impl Namespace {
                 if inode.status.open {
                     self.store.remove(Table::Leases.key(inode.id().0));
                 }
+                self.release_xattrs(&inode)?;
                 self.store.remove(Table::Inodes.key(inode.id().0));
                 self.store.remove(top);
                 self.counters.garbage -= 1;

@@ -27,6 +27,8 @@ pub(super) enum Table {
     Nodes = b'n',
     /// The serial just past an era to `Era`.
     Eras = b'r',
+    /// Inode and name to `Xattr`.
+    Xattrs = b'x',
 }
 
 const NUMBERED_BYTES: usize = 9;
@@ -68,6 +70,7 @@ impl Namespace {
     }
 
     pub(super) fn put_inode(&mut self, inode: &Inode) {
+        self.tally.note_stored(inode);
         self.store.put(Table::Inodes.key(inode.id().0), inode);
     }
 

@@ -10,11 +10,34 @@ use dfs_proto::wire::{
 };
 use dfs_proto::{DfsPath, InodeId, Result, bail, error, excerpt};
 
+use super::access::STICKY;
+use super::places::shared_mode;
 use super::rows::entry_key;
 use super::{Change, Namespace};
-use crate::stored::{Command, Inode};
+use crate::stored::{Command, Inode, Usage};
 
 const DIRECTORY_MODE: u32 = 0o755;
+
+/// The mode of the directories that are made on the way to a new name.
+#[derive(Clone, Copy)]
+pub(super) enum Parents {
+    /// That of the directory above.
+    Inherited,
+    Like(u32),
+}
+
+impl Parents {
+    fn mode(self, above: &Inode) -> u32 {
+        const OWNER_WRITES_AND_ENTERS: u32 = 0o300;
+        let mode = match (self, above.status.mode) {
+            (Self::Like(mode), _) => mode,
+            // A folder in a shared place is not itself shared.
+            (Self::Inherited, mode) if mode & STICKY != 0 => mode & DIRECTORY_MODE,
+            (Self::Inherited, mode) => mode,
+        };
+        mode & 0o777 | OWNER_WRITES_AND_ENTERS
+    }
+}
 
 pub(crate) fn check_layout(layout: Layout) -> Result<Layout> {
     if !(1..=MAX_REPLICATION).contains(&layout.replicas()) {
@@ -43,7 +66,7 @@ pub(super) fn check_mode(mode: u32) -> Result<u32> {
     Ok(mode)
 }
 
-fn check_principal(name: &str) -> Result<String> {
+pub(crate) fn check_principal(name: &str) -> Result<String> {
     if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         bail!(InvalidInput, "'{}' cannot be the name of a user or group", excerpt(name));
     }
@@ -77,7 +100,7 @@ impl Namespace {
         &mut self,
         command: &Command,
         path: &'p DfsPath,
-        make_parents: bool,
+        parents: Option<Parents>,
     ) -> Result<(Inode, &'p str)> {
         let mut names = path.names();
         let last = names.next_back().ok_or_else(|| error!(IsADirectory, "/ is a directory"))?;
@@ -89,10 +112,11 @@ impl Namespace {
             }
             let parent = self.known_inode(id)?;
             self.check_on_the_way(&parent)?;
-            if !make_parents {
+            let Some(parents) = parents else {
                 bail!(NotFound, "{} does not exist", path.parent().unwrap_or_else(DfsPath::root));
-            }
-            id = self.new_directory(command, parent, name, DIRECTORY_MODE)?;
+            };
+            let mode = shared_mode(&parent, name).unwrap_or_else(|| parents.mode(&parent));
+            id = self.new_directory(command, parent, name, mode)?;
         }
         let parent = self.known_inode(id)?;
         self.check_on_the_way(&parent)?;
@@ -108,6 +132,9 @@ impl Namespace {
     ) -> Result<InodeId> {
         let group = parent.status.group.clone();
         let mut directory = self.new_inode(command, FileKind::Directory, group, mode);
+        if let Some(shared) = shared_mode(&parent, name).filter(|_| command.actor.is_some()) {
+            (directory.status.owner, directory.status.mode) = (parent.status.owner.clone(), shared);
+        }
         self.link(command, parent, name, &mut directory)?;
         Ok(directory.id())
     }
@@ -121,16 +148,19 @@ impl Namespace {
         inode: &mut Inode,
     ) -> Result<()> {
         (inode.parent, inode.name) = (Some(parent.id()), name.into());
+        if !inode.is_directory() {
+            inode.usage = self.measure(inode)?;
+        }
         self.put_inode(inode);
         self.store.put(entry_key(parent.id(), name), &inode.id());
         parent.children = Some(parent.children() + 1);
         parent.status.modified_ms = command.time_ms;
-        let mut grown = extend_reach(&mut parent, inode);
-        self.put_inode(&parent);
-        while let Some(above) = parent.parent.filter(|_| grown) {
+        extend_reach(&mut parent, inode);
+        self.recount_one(&mut parent, Usage::default(), inode.total());
+        while let Some(above) = parent.parent {
             let child = std::mem::replace(&mut parent, self.known_inode(above)?);
-            grown = extend_reach(&mut parent, &child);
-            self.put_inode(&parent);
+            extend_reach(&mut parent, &child);
+            self.recount_one(&mut parent, Usage::default(), inode.total());
         }
         Ok(())
     }
@@ -146,7 +176,8 @@ impl Namespace {
         if parent.children() == 0 {
             (parent.reach_bytes, parent.reach_levels) = (None, None);
         }
-        self.put_inode(&parent);
+        self.recount_one(&mut parent, inode.total(), Usage::default());
+        self.recount(parent.parent, inode.total(), Usage::default())?;
         Ok(parent)
     }
 
@@ -157,7 +188,9 @@ impl Namespace {
             Some(inode) if inode.is_directory() && request.parents => Ok(()),
             Some(_) => bail!(AlreadyExists, "{path} already exists"),
             None => {
-                let (parent, name) = self.place_of(command, &path, request.parents)?;
+                let parents = request.parents.then_some(Parents::Like(mode));
+                let (parent, name) = self.place_of(command, &path, parents)?;
+                let mode = request.mode.or(shared_mode(&parent, name)).unwrap_or(mode);
                 self.new_directory(command, parent, name, mode).map(drop)
             }
         }
@@ -192,7 +225,7 @@ impl Namespace {
             );
         }
         self.unlink(command, &inode)?;
-        let (parent, name) = self.place_of(command, &to, false)?;
+        let (parent, name) = self.place_of(command, &to, None)?;
         self.link(command, parent, name, &mut inode)
     }
 
@@ -232,11 +265,10 @@ impl Namespace {
 }
 
 /// Keeps a directory's reach at least its child's, so that a rename can check the path limits in
-/// constant time. Returns whether it grew.
-fn extend_reach(directory: &mut Inode, child: &Inode) -> bool {
+/// constant time.
+fn extend_reach(directory: &mut Inode, child: &Inode) {
     let before = (directory.reach_bytes(), directory.reach_levels());
     let bytes = before.0.max(1 + child.name.len() as u32 + child.reach_bytes());
     let levels = before.1.max(1 + child.reach_levels());
     (directory.reach_bytes, directory.reach_levels) = (Some(bytes), Some(levels));
-    (bytes, levels) != before
 }

@@ -5,7 +5,7 @@ use dfs_proto::wire::{BlockRequest, FileKind, UpdatePipelineRequest};
 use dfs_proto::{Block, BlockId, DfsPath, NodeId, Result, Stamp, bail, error};
 
 use super::rows::extent_key;
-use super::tree::{check_block_size, check_layout, check_mode};
+use super::tree::{Parents, check_block_size, check_layout, check_mode};
 use super::{Change, Namespace};
 use crate::stored::{
     AddBlock, Append, BlockRecord, Command, Commit, Complete, Construction, Create, Destination,
@@ -29,17 +29,21 @@ impl Namespace {
         let request = &create.request;
         let path = DfsPath::parse(&request.path)?;
         let mode = check_mode(request.mode.unwrap_or(FILE_MODE))?;
-        let (parent, name) = self.place_of(command, &path, request.parents)?;
+        let (parent, name) =
+            self.place_of(command, &path, request.parents.then_some(Parents::Inherited))?;
         let mut file = self.new_inode(command, FileKind::File, parent.status.group.clone(), mode);
         file.status.layout = check_layout(request.layout.unwrap_or_default())?;
         file.status.block_size = check_block_size(request.block_size())?;
-        self.grant_lease(&mut file, Some(&command.holder));
+        self.grant_lease(&mut file, Some(command));
         let block =
             (!create.pipeline.is_empty()).then(|| self.push_block(&mut file, &create.pipeline));
         if request.atomic {
-            self.occupant(&parent, name, &path, request.overwrite)?;
-            file.destination =
-                Some(Destination { path: path.to_string(), overwrite: request.overwrite });
+            file.destination = Some(Destination {
+                path: path.to_string(),
+                overwrite: request.overwrite,
+                directory: Some(parent.id()),
+                replaces: Some(self.occupant(&parent, name, &path, request.overwrite)?.is_some()),
+            });
             self.put_inode(&file);
         } else {
             self.take_name(command, parent, &path, request.overwrite, &mut file)?;
@@ -92,7 +96,7 @@ impl Namespace {
             self.reopen(record, append.last.as_ref())?;
             self.put_block(record);
         }
-        self.grant_lease(&mut file, Some(&command.holder));
+        self.grant_lease(&mut file, Some(command));
         self.put_inode(&file);
         Ok(opened(file, last))
     }
@@ -282,11 +286,12 @@ impl Namespace {
             }
             (_, last) => self.commit_last(&mut file, last.as_ref())?,
         }
+        self.release_reservation(&mut file)?;
         let destination = file.destination.take();
         self.close(command, &mut file);
-        if let Some(Destination { path, overwrite }) = destination {
+        if let Some(Destination { path, overwrite, .. }) = destination {
             let path = DfsPath::parse(&path)?;
-            let (parent, _) = self.place_of(command, &path, false)?;
+            let (parent, _) = self.place_of(command, &path, None)?;
             self.take_name(command, parent, &path, overwrite, &mut file)?;
         }
         Ok(opened(file, None))
