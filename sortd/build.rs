@@ -6,6 +6,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         .bytes(".")
         .btree_map(".")
+        .boxed(".sortd.ToWorker.message.launch")
         .extern_path(".dfs", "::dfs_proto::wire")
         .extern_path(".dfs.NodeId", "::dfs_proto::NodeId")
         .extern_path(".dfs.InodeId", "::dfs_proto::InodeId")

@@ -51,6 +51,8 @@ struct Job {
     stages: Vec<StagePlan>,
     board: Arc<Board>,
     updates: UnboundedSender<Update>,
+    /// The scheduler has dropped the job, which can happen between two of its stages.
+    failure: Option<Error>,
 }
 
 struct State {
@@ -137,7 +139,7 @@ impl Dispatcher {
     ) -> (JobKey, UnboundedReceiver<Update>) {
         let mut state = self.0.lock();
         let (key, (updates, inbox)) = (JobKey(state.fresh_key()), unbounded_channel());
-        state.jobs.insert(key, Job { launch, stages: Vec::new(), board, updates });
+        state.jobs.insert(key, Job { launch, stages: Vec::new(), board, updates, failure: None });
         (key, inbox)
     }
 
@@ -149,7 +151,11 @@ impl Dispatcher {
         tasks: Vec<NewTask>,
     ) {
         let mut state = self.0.lock();
-        state.job(job).stages.push(plan);
+        let Job { stages, updates, failure, .. } = state.job(job);
+        if let Some(error) = failure {
+            return drop(updates.send(Update::Failed(error.clone())));
+        }
+        stages.push(plan);
         state.apply(Event::StageAdded { job, reads, tasks }, None);
     }
 
@@ -218,7 +224,9 @@ impl State {
                     self.note(job, task, at.worker, "started");
                     self.order(
                         at.worker,
-                        to_worker::Message::Launch(self.launch(job, task, at.attempt, &sources)),
+                        to_worker::Message::Launch(
+                            self.launch(job, task, at.attempt, &sources).into(),
+                        ),
                     );
                 }
                 Effect::Kill(at) => self.order(at.worker, to_worker::Message::Kill(at.attempt.0)),
@@ -234,7 +242,8 @@ impl State {
                 }
                 Effect::StageDone(job) => drop(self.job(job).updates.send(Update::StageDone)),
                 Effect::JobFailed(job, error) => {
-                    drop(self.job(job).updates.send(Update::Failed(error)))
+                    let job = self.job(job);
+                    job.updates.send(Update::Failed(job.failure.insert(error).clone())).ok();
                 }
             }
         }

@@ -54,7 +54,7 @@ impl Worker {
         loop {
             tokio::select! {
                 order = orders.next() => match order {
-                    Some(to_worker::Message::Launch(launch)) => self.launch(launch, replies.clone()),
+                    Some(to_worker::Message::Launch(launch)) => self.launch(*launch, replies.clone()),
                     Some(to_worker::Message::Kill(attempt)) => self.attempts.remove(|id, _| id == attempt),
                     Some(to_worker::Message::Forget(job)) => self.forget(|owner| owner == job),
                     None => return self.forget(|_| true),

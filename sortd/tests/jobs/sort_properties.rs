@@ -34,7 +34,7 @@ fn number(random: &mut Rng, shape: u64, index: usize, odd_one_in: u32) -> (Vec<u
         1 => (format!(" {value}.0"), 0),
         2 => (format!("{value}0e-1"), 0),
         3 => (format!("{sign}{size}.125"), if value < 0 { -125 } else { 125 }),
-        _ if shape / 9 % 3 == 0 => (value.to_string(), 0),
+        _ if (shape / 9).is_multiple_of(3) => (value.to_string(), 0),
         _ => {
             let (fraction, least_places) =
                 (random.i128(0..1000) / 10 * 10, (shape / 27 % 3) as usize);
@@ -64,7 +64,7 @@ fn text(random: &mut Rng, shape: u64) -> Vec<u8> {
 
 pub fn case(seed: u64, most_lines: usize) -> Case {
     let mut random = Rng::with_seed(seed);
-    let by = if seed % 3 == 0 { By::Text } else { By::Number };
+    let by = if seed.is_multiple_of(3) { By::Text } else { By::Number };
     let limit = (random.u8(..5) == 0).then(|| random.u64(..3000) >> random.u32(..12));
     let sort = Sort {
         by: Some(by),
