@@ -121,7 +121,14 @@ async fn fetch(node: &Node, Fetch { source, digest }: Fetch) -> Answer {
     if draft.digest() != digest[..] {
         bail!(Corrupt, "the copy of {block} does not match its digest");
     }
-    draft.adopt(node.store.claim(block.id, block.stamp).await?).finish().await?;
+    let claim = node.store.claim(block.id, block.stamp).await?;
+    // Some clients append without a new stamp, and a late copy must not undo that.
+    if node.store.get(block.id).is_some_and(|old| {
+        old.damage.is_none() && old.block.stamp == block.stamp && old.block.length > block.length
+    }) {
+        bail!(Busy, "{block} has grown since the copy was ordered");
+    }
+    draft.adopt(claim).finish().await?;
     node.store.reports.changed(block.id);
     Ok(None)
 }
