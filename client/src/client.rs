@@ -74,13 +74,14 @@ pub(crate) struct Shared {
 /// As whom a handle acts.
 pub(crate) struct Identity {
     pub user: Option<BinaryMetadataValue>,
+    pub claimed: bool,
     defaults: OnceCell<Defaults>,
 }
 
 impl Identity {
-    fn new(user: Option<&str>) -> Arc<Self> {
+    fn new(user: Option<&str>, claimed: bool) -> Arc<Self> {
         let user = user.map(|user| BinaryMetadataValue::from_bytes(user.as_bytes()));
-        Arc::new(Self { user, defaults: OnceCell::new() })
+        Arc::new(Self { user, claimed, defaults: OnceCell::new() })
     }
 }
 
@@ -89,13 +90,19 @@ impl Client {
     pub fn new(config: Config) -> Result<Self> {
         let namenodes = Namenodes::new(&config)?;
         let (peers, renewal) = (Peers::new(&config), Mutex::default());
-        let identity = Identity::new(config.user.as_deref());
+        let identity = Identity::new(config.user.as_deref(), false);
         Ok(Self(Arc::new(Shared { config, namenodes, peers, renewal }), identity))
     }
 
     /// A handle that acts as another user, over the same connections. It costs no call.
     pub fn as_user(&self, user: &str) -> Self {
-        Self(self.0.clone(), Identity::new(Some(user)))
+        Self(self.0.clone(), Identity::new(Some(user), self.1.claimed))
+    }
+
+    /// As [`Client::as_user`], for a caller who has shown no credential. The namenode keeps job
+    /// state from it, and refuses colons in its new names.
+    pub fn as_claimed_user(&self, user: &str) -> Self {
+        Self(self.0.clone(), Identity::new(Some(user), true))
     }
 
     /// The cluster that `DFS_HOME` names, or else the user's local one.

@@ -57,6 +57,9 @@ impl Namenodes {
             if let Some(user) = &identity.user {
                 request.metadata_mut().insert_bin(rpc::USER_HEADER, user.clone());
             }
+            if identity.claimed {
+                request.metadata_mut().insert(rpc::CLAIMED_HEADER, 1.into());
+            }
             send(stub, request)
         };
         self.servers.call(try_once).await

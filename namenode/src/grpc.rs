@@ -25,7 +25,8 @@ impl Grpc {
         let call = header(rpc::CALL_HEADER).map(str::parse).transpose();
         let call = call
             .map_err(|_| error!(InvalidInput, "the {} header is not a number", rpc::CALL_HEADER))?;
-        let mut caller = Caller { holder, call, ..self.0.superuser() };
+        let claimed = header(rpc::CLAIMED_HEADER).is_some();
+        let mut caller = Caller { holder, call, claimed, ..self.0.superuser() };
         if let Some(user) = request.metadata().get_bin(rpc::USER_HEADER) {
             let user = user.to_bytes().ok().and_then(|user| String::from_utf8(user.into()).ok());
             caller.user =

@@ -8,6 +8,7 @@ pub mod blocks;
 mod config;
 mod fatal;
 mod grpc;
+mod hadoop;
 mod journal;
 pub mod namespace;
 mod server;

@@ -10,9 +10,11 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::fatal::Fatal;
 use crate::grpc::Grpc;
+use crate::hadoop::port::Port;
 use crate::namespace::{check_block_size, check_layout};
 use crate::{Api, Config};
 
@@ -33,11 +35,14 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
     check_layout(Layout::replicated(config.replication))?;
     let admit = rpc::Admit(config.credential.clone());
     let (fatal, stopping) = (Fatal::default(), CancellationToken::new());
+    let (allow, hadoop) = (config.hdfs_allow.clone(), TaskTracker::new());
     let api = Api::open(config, fatal.clone(), stopping.clone()).await?;
+    let port =
+        Port { api: api.clone(), allow, connections: hadoop.clone(), stopping: stopping.clone() };
     let serving = rpc::server()
         .add_service(NamenodeServer::with_interceptor(Grpc(api.clone()), admit.clone()))
         .add_service(DatanodesServer::with_interceptor(Grpc(api.clone()), admit))
-        .serve_with_incoming_shutdown(rpc::incoming(listener), stopping.clone().cancelled_owned());
+        .serve_with_incoming_shutdown(port.share(listener), stopping.clone().cancelled_owned());
     let (stop_cleanly, stop) = oneshot::channel();
     let (running, failure) = (api.clone(), fatal.clone());
     let task = tokio::spawn(async move {
@@ -55,6 +60,8 @@ pub async fn start(config: Config, listener: TcpListener) -> Result<Handle> {
             // A call that is cut off is sent again by its client.
             drop(tokio::time::timeout(DRAIN_TIMEOUT, serving).await);
         }
+        hadoop.close();
+        hadoop.wait().await;
         running.close(clean).await
     });
     Ok(Handle { api, fatal, stop_cleanly, task })

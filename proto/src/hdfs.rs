@@ -27,15 +27,31 @@ impl Checksum {
         Self { r#type: ChecksumType::Crc32c as i32, bytes_per_checksum: CHUNK_BYTES as u32 };
 }
 
-impl OperationHeader {
-    pub fn new(block: Block, token: &Bytes, node: NodeId) -> Self {
-        let block = ExtendedBlock {
+impl From<Block> for ExtendedBlock {
+    fn from(block: Block) -> Self {
+        Self {
             // The token already binds the block to its cluster.
             pool_id: String::new(),
             block_id: block.id.0 as u64,
             generation_stamp: block.stamp.0,
             num_bytes: Some(block.length),
-        };
+        }
+    }
+}
+
+impl From<&ExtendedBlock> for Block {
+    fn from(block: &ExtendedBlock) -> Self {
+        Self {
+            id: BlockId(block.block_id as i64),
+            stamp: Stamp(block.generation_stamp),
+            length: block.num_bytes(),
+        }
+    }
+}
+
+impl OperationHeader {
+    pub fn new(block: Block, token: &Bytes, node: NodeId) -> Self {
+        let block = block.into();
         let token = Some(Token { password: token.clone(), ..Token::default() });
         Self { base: BaseHeader { block, token, node: Some(node) }, client_name: String::new() }
     }
@@ -43,11 +59,7 @@ impl OperationHeader {
 
 impl BaseHeader {
     pub fn block(&self) -> Block {
-        Block {
-            id: BlockId(self.block.block_id as i64),
-            stamp: Stamp(self.block.generation_stamp),
-            length: self.block.num_bytes(),
-        }
+        Block::from(&self.block)
     }
 
     pub fn token(&self) -> Bytes {
@@ -73,14 +85,14 @@ impl TryFrom<&Datanode> for DatanodeInfo {
             xfer_port: address.port().into(),
             ..DatanodeId::default()
         };
-        Ok(Self { id })
+        Ok(Self { id, ..Self::default() })
     }
 }
 
 impl TryFrom<&DatanodeInfo> for Datanode {
     type Error = Error;
 
-    fn try_from(DatanodeInfo { id: node }: &DatanodeInfo) -> Result<Self> {
+    fn try_from(DatanodeInfo { id: node, .. }: &DatanodeInfo) -> Result<Self> {
         let id = u64::from_str_radix(&node.datanode_uuid, 16).ok();
         let ip = node.ip_addr.parse::<IpAddr>().ok();
         let port = u16::try_from(node.xfer_port).ok();

@@ -6,6 +6,7 @@ mod credential;
 pub mod durable;
 mod error;
 mod failover;
+pub mod hadoop;
 pub mod hdfs;
 mod ids;
 pub mod limits;

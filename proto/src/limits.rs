@@ -27,6 +27,8 @@ pub const PAGE_ENTRIES: usize = 1000;
 pub const REPORT_REPLICAS: usize = 2000;
 /// One gRPC message.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// One call of Hadoop RPC.
+pub const MAX_HADOOP_FRAME_BYTES: usize = 1 << 20;
 /// One packet of the block protocol.
 pub const MAX_PACKET_BYTES: usize = 16 << 20;
 

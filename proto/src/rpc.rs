@@ -20,6 +20,8 @@ pub const CLIENT_HEADER: &str = "dfs-client";
 pub const CALL_HEADER: &str = "dfs-call";
 /// The user as whom the caller acts, in UTF-8. Without it, the caller is the superuser.
 pub const USER_HEADER: &str = "dfs-user-bin";
+/// Present if that user has only claimed the name, to a gateway that holds the credential.
+pub const CLAIMED_HEADER: &str = "dfs-claimed";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Pings find a frozen or unplugged peer within the sum of these two.

@@ -1,6 +1,7 @@
 //! Accepts connections of the block protocol, checks each request's token, and dispatches it.
 
 mod checksum;
+mod hadoop;
 mod read;
 mod relay;
 mod transfer;
@@ -11,19 +12,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use dfs_client::transfer::{Wire, within};
+use dfs_proto::hadoop::is_hadoop_rpc;
 use dfs_proto::hdfs::{
     self, BaseHeader, BlockOpResponse, ClientReadStatus, Failure, OpBlockChecksum, OpReadBlock,
     OpTransferBlock, OpWriteBlock,
 };
 use dfs_proto::{Access, Error, ErrorKind, Result, bail, now_ms};
 use futures::future::OptionFuture;
-use tokio::net::{TcpListener, UnixListener};
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::sync::Semaphore;
 
 use crate::node::Node;
 
 /// Running out of descriptors must not turn into a busy loop.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+enum Connection {
+    Tcp(TcpStream),
+    Unix(UnixStream),
+}
 
 enum Request {
     Read(OpReadBlock),
@@ -52,26 +59,44 @@ pub(crate) async fn accept(node: Arc<Node>, tcp: TcpListener, unix: Option<UnixL
     loop {
         let local = OptionFuture::from(unix.as_ref().map(UnixListener::accept));
         let accepted = tokio::select! {
-            accepted = tcp.accept() => accepted.map(|(stream, _)| Wire::tcp(stream)),
-            Some(accepted) = local => accepted.map(|(stream, _)| Wire::unix(stream)),
+            accepted = tcp.accept() => accepted.map(|(stream, _)| Connection::Tcp(stream)),
+            Some(accepted) = local => accepted.map(|(stream, _)| Connection::Unix(stream)),
             () = node.stopping.cancelled() => return,
         };
         match (accepted, places.clone().try_acquire_owned()) {
-            (Ok(Ok(wire)), Ok(place)) => {
-                let serving = converse(node.clone(), wire);
+            (Ok(connection), Ok(place)) => {
+                let serving = serve(node.clone(), connection);
                 node.tasks.spawn(async move {
-                    serving.await;
+                    if let Err(error) = serving.await {
+                        tracing::debug!("a connection ends: {error}");
+                    }
                     drop(place);
                 });
             }
-            (Ok(Ok(_)), Err(_)) => tracing::debug!("a connection was closed: there are too many"),
-            (Ok(Err(error)), _) => tracing::debug!("a new connection: {error}"),
+            (Ok(_), Err(_)) => tracing::debug!("a connection was closed: there are too many"),
             (Err(cause), _) => {
                 tracing::warn!("accepting a connection: {cause}");
                 node.rest(ACCEPT_PAUSE).await;
             }
         }
     }
+}
+
+/// Hadoop RPC shares the port.
+async fn serve(node: Arc<Node>, connection: Connection) -> Result<()> {
+    let wire = match connection {
+        Connection::Unix(stream) => Wire::unix(stream)?,
+        Connection::Tcp(stream) => {
+            let first_byte = within(node.config.peer_timeout, is_hadoop_rpc(&stream));
+            if node.unless_stopping(first_byte).await? {
+                let calls = dfs_proto::hadoop::serve(stream, &node.config.hdfs_allow, &*node);
+                return node.unless_stopping(calls).await;
+            }
+            Wire::tcp(stream)?
+        }
+    };
+    converse(node, wire).await;
+    Ok(())
 }
 
 async fn converse(node: Arc<Node>, mut wire: Wire) {

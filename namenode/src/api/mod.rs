@@ -4,10 +4,12 @@
 
 mod admin;
 mod chores;
+mod claims;
 mod cluster;
 mod names;
 mod rights;
 mod session;
+mod stock;
 pub(crate) mod trash;
 mod users;
 mod write;
@@ -41,6 +43,8 @@ pub struct Caller {
     pub holder: String,
     /// Unique to one call of that holder. With it, a change happens once however often it is sent.
     pub call: Option<u64>,
+    /// The user has shown no credential, as with Hadoop RPC and WebHDFS.
+    pub claimed: bool,
 }
 
 #[derive(Clone)]
@@ -88,7 +92,8 @@ impl Api {
 
     /// The superuser, with no leases and no retries.
     pub fn superuser(&self) -> Caller {
-        Caller { user: self.0.config.superuser.clone(), holder: String::new(), call: None }
+        let user = self.0.config.superuser.clone();
+        Caller { user, holder: String::new(), call: None, claimed: false }
     }
 
     fn read<T>(&self, work: impl FnOnce(&Namespace) -> Result<T>) -> Result<T> {
@@ -145,7 +150,7 @@ impl Api {
                 let remembered = namespace.remembered(&command)?;
                 if remembered.is_none() {
                     blocks.admit_change()?;
-                    command.operation = Some(plan(blocks, namespace, overdue)?);
+                    caller.vet(command.operation.insert(plan(blocks, namespace, overdue)?))?;
                 }
                 Ok(remembered)
             })

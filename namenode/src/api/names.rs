@@ -42,16 +42,18 @@ impl Api {
         path: &str,
         rights: Rights,
     ) -> Result<Inode> {
-        let (actor, path) = (self.actor(caller).await?, DfsPath::parse(path)?);
+        let (actor, path) = (self.actor(caller).await?, caller.path(path)?);
         self.read(|namespace| namespace.find_as(actor.as_ref(), &path, rights))
     }
 
     pub async fn list(&self, caller: &Caller, request: ListRequest) -> Result<ListReply> {
-        let path = DfsPath::parse(&request.path)?;
+        let path = caller.path(&request.path)?;
         let actor = self.actor(caller).await?;
         self.read(|namespace| {
             namespace.require_listing(actor.as_ref(), &path)?;
-            namespace.list(&path, &request.after)
+            let mut page = namespace.list(&path, &request.after)?;
+            caller.hide_job_state(&path, &mut page);
+            Ok(page)
         })
     }
 
@@ -95,6 +97,9 @@ impl Api {
 
     pub async fn locate(&self, caller: &Caller, request: LocateRequest) -> Result<LocateReply> {
         let actor = self.actor(caller).await?;
+        if let Some(locate_request::File::Path(path)) = &request.file {
+            caller.path(path)?;
+        }
         let end = request.offset.saturating_add(request.length);
         let attempt = |namespace: &Namespace| {
             let file = file_to_locate(namespace, actor.as_ref(), &request)?;

@@ -1,10 +1,10 @@
 //! Calls on access, quotas and extended attributes, and the check that precedes a tree's deletion.
 
+use dfs_proto::Result;
 use dfs_proto::wire::{
-    CheckAccessRequest, GetXattrsRequest, RemoveXattrRequest, Rights, SetQuotaRequest,
-    SetXattrRequest, XattrsReply,
+    CheckAccessRequest, GetXattrsRequest, RemoveXattrRequest, SetQuotaRequest, SetXattrRequest,
+    XattrsReply,
 };
-use dfs_proto::{DfsPath, Result};
 
 use super::{Api, Caller};
 use crate::namespace::{Namespace, Purpose, Walk};
@@ -32,6 +32,7 @@ impl Api {
         caller: &Caller,
         request: GetXattrsRequest,
     ) -> Result<XattrsReply> {
+        caller.path(&request.path)?;
         let actor = self.actor(caller).await?;
         let xattrs = self.read(|namespace| namespace.xattrs(actor.as_ref(), &request))?;
         Ok(XattrsReply { xattrs })
@@ -41,10 +42,10 @@ impl Api {
     pub(super) async fn vet_deletion(&self, caller: &Caller, operation: &Operation) -> Result<()> {
         let Some(actor) = self.actor(caller).await? else { return Ok(()) };
         let Some(path) = Namespace::doomed_tree(operation) else { return Ok(()) };
-        let (path, command) = (DfsPath::parse(path)?, super::command(caller)?);
-        // The change itself reports a bad path, and answers the retry of a call that succeeded.
+        let (path, command) = (caller.path(path)?, super::command(caller)?);
+        // The change itself reports any other refusal, and answers the retry of a call that succeeded.
         let top = self.read(|namespace| {
-            let top = namespace.find_as(Some(&actor), &path, Rights::None).ok();
+            let top = namespace.unlinkable(&actor, path.as_str());
             Ok(if namespace.remembered(&command)?.is_none() { top } else { None })
         })?;
         let Some(top) = top else { return Ok(()) };

@@ -11,6 +11,10 @@ impl BlockManager {
         ids.iter().filter_map(|id| self.nodes.get(*id)).map(|node| node.datanode.clone()).collect()
     }
 
+    pub fn live(&self) -> impl Iterator<Item = &Datanode> {
+        self.nodes.up().map(|node| &node.datanode)
+    }
+
     /// Live nodes come first, led by `near`. A missing block has none. The token is left empty.
     pub fn locate(
         &mut self,

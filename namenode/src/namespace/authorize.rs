@@ -8,7 +8,7 @@ use dfs_proto::{DfsPath, InodeId, Result, bail};
 use super::access::{Trail, require_superuser};
 use super::places::{is_in_trash, is_provided};
 use super::{Namespace, Purpose, Walk};
-use crate::stored::{Actor, Operation};
+use crate::stored::{Actor, Inode, Operation};
 
 /// Bounds the time for which a delete holds the namespace. The API has walked the whole tree just
 /// before, so this only sees changes made since.
@@ -51,6 +51,7 @@ impl Namespace {
             Operation::UpdatePipeline(request) => writer(request.inode),
             Operation::AbandonBlock(request)
             | Operation::NextStamp(request)
+            | Operation::Flush(request)
             | Operation::Sync(request) => writer(request.inode),
             Operation::Complete(complete) => self.may_complete(actor, complete.inode),
             Operation::Recover(recover) => match self.live_inode(recover.inode)? {
@@ -76,6 +77,11 @@ impl Namespace {
             Operation::Rename(request) if is_in_trash(&request.to) => Some(&request.from),
             _ => None,
         }
+    }
+
+    /// The inode, if the actor may take its name away.
+    pub fn unlinkable(&self, actor: &Actor, path: &str) -> Option<Inode> {
+        self.may_unlink(actor, path).ok().filter(|trail| trail.missing == 0).map(|trail| trail.end)
     }
 
     fn may_use(&self, actor: &Actor, path: &str, rights: Rights) -> Result<()> {

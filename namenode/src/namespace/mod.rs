@@ -135,6 +135,7 @@ impl Namespace {
             Operation::Concat(request) => self.concat(command, request)?,
             Operation::AbandonBlock(request) => self.abandon_block(command, request)?,
             Operation::UpdatePipeline(request) => self.update_pipeline(command, request)?,
+            Operation::Flush(request) => self.flush(command, request)?,
             Operation::Sync(request) => self.sync(command, request)?,
             Operation::Recover(recover) => self.recover(command, recover)?,
             Operation::Recovered(commit) => self.recovered(command, commit)?,

@@ -264,6 +264,11 @@ impl Namespace {
         self.record_length(file, last, request.block.length)
     }
 
+    pub(super) fn flush(&mut self, command: &Command, request: &BlockRequest) -> Result<()> {
+        let (file, last) = self.open_block(&command.holder, request)?;
+        self.record_length(file, last, request.block.length)
+    }
+
     fn record_length(&mut self, mut file: Inode, mut last: BlockRecord, length: u64) -> Result<()> {
         if length > file.status.block_size {
             let path = self.path_of(&file)?;

@@ -28,6 +28,7 @@ pub fn caller() -> Caller {
         user: "tester".into(),
         holder: "writer".into(),
         call: Some(CALLS.fetch_add(1, Relaxed)),
+        claimed: false,
     }
 }
 
