@@ -8,6 +8,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .build_client(false)
         .build_server(false)
         .bytes(".")
+        .boxed(".stored.Entry.payload.command")
         .extern_path(".dfs", "::dfs_proto::wire");
     for id in ["ClusterId", "NodeId", "InodeId", "BlockId", "Stamp"] {
         builder = builder.extern_path(format!(".dfs.{id}"), format!("::dfs_proto::{id}"));

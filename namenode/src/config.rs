@@ -19,7 +19,7 @@ pub struct Config {
     pub block_size: u64,
     /// For files that do not choose their own.
     pub replication: u32,
-    /// How long the trash keeps things.
+    /// How long the trash keeps things. Zero turns it off, and leaves what it holds alone.
     pub trash: Duration,
     /// Log entries between checkpoints. A namespace with over four times as many rows waits longer.
     pub checkpoint_after_entries: u64,

@@ -39,6 +39,9 @@ pub fn checkpoint_time_ms(name: &str) -> Option<u64> {
 
 impl Api {
     pub(super) async fn empty_trash_forever(&self) -> Infallible {
+        if self.0.config.trash.is_zero() {
+            return std::future::pending().await;
+        }
         let interval = SHORTEST_INTERVAL.max(self.0.config.trash / CHECKPOINTS_PER_LIFETIME);
         loop {
             tokio::time::sleep(LONGEST_PAUSE.min(interval / 2)).await;

@@ -159,11 +159,17 @@ impl BlockManager {
         let suspect = holders.live.is_empty();
         let (mut later_forms, mut obstacles) = (Vec::new(), Vec::new());
         for (node, claim) in self.live_claims(id) {
-            let is_later = is_from_after_backup(&record, &claim.replica, namespace)?;
-            later_forms.extend(is_later.then(|| claim.replica.clone()));
-            // No copy may replace these: a datanode refuses a lower stamp, and the bytes may matter.
-            if is_later || claim.replica.block.stamp > record.block.stamp {
-                obstacles.push((node, claim.replica.block));
+            let (known, found) = (record.block, claim.replica.block);
+            if (found.stamp, found.length) <= (known.stamp, known.length) {
+                continue;
+            }
+            // A datanode lets no copy replace a replica that is ahead of it.
+            obstacles.push((node, found));
+            // Written by the history that a restore has cut off.
+            if namespace.predates_restore(known.stamp.0)
+                && (found.stamp == known.stamp || !namespace.has_issued(found.stamp.0)?)
+            {
+                later_forms.push(claim.replica.clone());
             }
         }
         if !suspect {
@@ -234,16 +240,4 @@ impl BlockManager {
         }
         true
     }
-}
-
-/// Whether a replica was written by the history that a restore has cut off.
-fn is_from_after_backup(
-    record: &BlockRecord,
-    replica: &Replica,
-    namespace: &Namespace,
-) -> Result<bool> {
-    let (known, found) = (record.block, replica.block);
-    Ok(namespace.predates_restore(known.stamp.0)
-        && (found.stamp, found.length) > (known.stamp, known.length)
-        && (found.stamp == known.stamp || !namespace.has_issued(found.stamp.0)?))
 }

@@ -88,7 +88,9 @@ impl From<&Entry> for stored::Entry {
     fn from(entry: &Entry) -> Self {
         let payload = match &entry.payload {
             EntryPayload::Blank => None,
-            EntryPayload::Normal(proposal) => Some(Payload::Command(Command::clone(&proposal.0))),
+            EntryPayload::Normal(proposal) => {
+                Some(Payload::Command(Box::new(Command::clone(&proposal.0))))
+            }
             EntryPayload::Membership(membership) => Some(Payload::Membership(membership.into())),
         };
         Self { position: entry.log_id.into(), payload }
@@ -99,7 +101,7 @@ impl stored::Entry {
     pub(super) fn into_raft(self) -> io::Result<Entry> {
         let payload = match self.payload {
             None => EntryPayload::Blank,
-            Some(Payload::Command(command)) => EntryPayload::Normal(Proposal(Arc::new(command))),
+            Some(Payload::Command(command)) => EntryPayload::Normal(Proposal(command.into())),
             Some(Payload::Membership(stored)) => EntryPayload::Membership(membership(&stored)?),
         };
         Ok(Entry { log_id: self.position.into(), payload })
