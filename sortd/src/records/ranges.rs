@@ -13,7 +13,6 @@ const BUCKET_INPUT_BYTES: u64 = 512 << 10;
 const MAX_BUCKETS: u64 = 4096;
 /// Parts are made of whole buckets, so several to a part keep the parts even.
 const BUCKETS_PER_PART: u64 = 8;
-const WINDOWS_PER_BUCKET: u64 = 2;
 
 /// Some keys of one task's input.
 #[derive(Serialize, Deserialize)]
@@ -21,15 +20,15 @@ pub struct Samples(Vec<u8>);
 
 impl Samples {
     /// How many keys to take from each window.
-    pub const PER_WINDOW: usize = 8;
+    pub const PER_WINDOW: usize = 16;
     /// Keys that agree for longer than this share a bucket.
     pub const MAX_KEY_BYTES: usize = 1024;
     /// What is kept of a key beyond the part that its neighbours have too.
     const DISTINCT_BYTES: usize = 12;
 
-    /// The distance between windows that gives each bucket enough samples.
+    /// One window a bucket, as each costs a read from the disk.
     pub fn stride_bytes(input_bytes: u64, buckets: usize) -> u64 {
-        (input_bytes / (buckets as u64 * WINDOWS_PER_BUCKET)).max(1)
+        (input_bytes / buckets as u64).max(1)
     }
 
     pub fn new(mut keys: Vec<Vec<u8>>) -> Self {

@@ -10,7 +10,7 @@ use super::{OnError, Sort};
 use crate::records::{Record, Samples};
 use crate::{Origin, Task};
 
-const WINDOW_BYTES: u64 = 1024;
+const WINDOW_BYTES: u64 = 2048;
 /// A packed file cannot be entered in the middle, so its samples come from this much of its start.
 const UNPACKED_BYTES: u64 = 32 << 20;
 const USUAL_PACKING_RATIO: u64 = 4;

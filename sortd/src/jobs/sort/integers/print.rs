@@ -57,22 +57,33 @@ pub(super) fn print_key(domain: Domain, key: u64, room: &mut [u8]) -> usize {
 #[inline(always)]
 fn print_integer(negative: bool, size: u64, room: &mut [u8]) -> usize {
     let room = &mut room[..ROOM_BYTES];
-    let (head, tails, tail_count) = match size {
-        ..EIGHT => (size, [0, 0], 0),
-        _ if size < EIGHT * EIGHT => (size / EIGHT, [size % EIGHT, 0], 1),
-        _ => (size / (EIGHT * EIGHT), [size / EIGHT % EIGHT, size % EIGHT], 2),
-    };
     room[0] = b'-';
-    let head = eight_digits(head);
-    let zeros = ((head ^ ZEROS) | 1 << 56).trailing_zeros() as usize / 8;
-    let mut at = usize::from(negative);
-    room[at..at + 8].copy_from_slice(&(head >> (8 * zeros)).to_le_bytes());
-    at += 8 - zeros;
-    for &tail in &tails[..tail_count] {
-        room[at..at + 8].copy_from_slice(&eight_digits(tail).to_le_bytes());
-        at += 8;
+    let at = usize::from(negative);
+    if size < EIGHT {
+        print_head(size, room, at)
+    } else if size < EIGHT * EIGHT {
+        let at = print_head(size / EIGHT, room, at);
+        print_eight(size % EIGHT, room, at)
+    } else {
+        let at = print_head(size / (EIGHT * EIGHT), room, at);
+        let at = print_eight(size / EIGHT % EIGHT, room, at);
+        print_eight(size % EIGHT, room, at)
     }
-    at
+}
+
+/// Up to eight digits, with no leading zeros. Returns where they end.
+#[inline(always)]
+fn print_head(value: u64, room: &mut [u8], at: usize) -> usize {
+    let digits = eight_digits(value);
+    let zeros = ((digits ^ ZEROS) | 1 << 56).trailing_zeros() as usize / 8;
+    room[at..at + 8].copy_from_slice(&(digits >> (8 * zeros)).to_le_bytes());
+    at + 8 - zeros
+}
+
+#[inline(always)]
+fn print_eight(value: u64, room: &mut [u8], at: usize) -> usize {
+    room[at..at + 8].copy_from_slice(&eight_digits(value).to_le_bytes());
+    at + 8
 }
 
 #[inline(always)]
