@@ -13,6 +13,7 @@ mod read;
 mod rights;
 pub mod transfer;
 mod trash;
+pub mod webhdfs;
 mod write;
 
 pub use checksum::FileChecksum;

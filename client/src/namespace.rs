@@ -52,8 +52,7 @@ impl Client {
         let start = (self.clone(), path.clone(), Some(String::new()));
         let pages = stream::try_unfold(start, |(client, path, after)| async move {
             let Some(after) = after else { return Ok::<_, Error>(None) };
-            let request = wire::ListRequest { path: path.to_string(), after };
-            let page = call!(client, list, request).await?;
+            let page = client.list_page(&path, &after).await?;
             let after = page.entries.last().filter(|_| page.more).map(|last| last.name.clone());
             let directory = path.clone();
             let entries = page.entries.into_iter().map(move |wire::ListEntry { name, status }| {
@@ -64,6 +63,11 @@ impl Client {
             Ok(Some((stream::iter(entries), (client, path, after))))
         });
         pages.try_flatten().boxed()
+    }
+
+    /// The entries that follow a name, up to a page of them. The empty name starts a listing.
+    pub async fn list_page(&self, path: &DfsPath, after: &str) -> Result<wire::ListReply> {
+        call!(self, list, wire::ListRequest { path: path.to_string(), after: after.into() }).await
     }
 
     /// Counts everything at and beneath a path.
@@ -79,7 +83,12 @@ impl Client {
 
     /// Makes a directory and its parents, unless it exists.
     pub async fn mkdir_all(&self, path: &DfsPath) -> Result<()> {
-        let request = wire::MkdirRequest { path: path.to_string(), parents: true, mode: None };
+        self.mkdir_all_with_mode(path, None).await
+    }
+
+    /// Like [`Client::mkdir_all`]. The mode is for every directory that is made.
+    pub async fn mkdir_all_with_mode(&self, path: &DfsPath, mode: Option<u32>) -> Result<()> {
+        let request = wire::MkdirRequest { path: path.to_string(), parents: true, mode };
         call!(self, mkdir, request).await.map(drop)
     }
 

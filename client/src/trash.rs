@@ -1,11 +1,9 @@
 //! Deleting with a way back: a move into the user's trash, which the namenode empties.
 
 use dfs_proto::limits::MAX_NAME_BYTES;
-use dfs_proto::wire::MkdirRequest;
 use dfs_proto::{DfsPath, ErrorKind, Result, bail, now_ms};
 
 use crate::Client;
-use crate::namenode::call;
 
 /// Each try but the first follows a clash with another deletion, or with the emptying of the trash.
 const MAX_TRIES: u64 = 16;
@@ -54,8 +52,7 @@ impl Client {
 
     async fn make_trash(&self, trash: &DfsPath) -> Result<()> {
         self.mkdir_all(&self.home_directory().await?).await?;
-        let request = MkdirRequest { path: trash.to_string(), parents: true, mode: Some(0o700) };
-        call!(self, mkdir, request).await.map(drop)
+        self.mkdir_all_with_mode(trash, Some(0o700)).await
     }
 
     /// Mirrors `path` under `current`, going round its own name and any file that is in the way.

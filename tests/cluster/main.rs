@@ -8,3 +8,5 @@ mod names;
 mod roles;
 mod transfers;
 mod trash;
+mod users;
+mod webhdfs;

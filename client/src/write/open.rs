@@ -73,14 +73,37 @@ impl Client {
 
     /// Opens a file to write at its end.
     pub async fn append(&self, path: &DfsPath) -> Result<FileWriter> {
-        let request = wire::AppendRequest { path: path.to_string(), new_block: false };
+        self.reopen(path, false).await
+    }
+
+    /// Like [`Client::append`], but leaves the last block as it is, even if it has room.
+    pub async fn append_in_new_block(&self, path: &DfsPath) -> Result<FileWriter> {
+        self.reopen(path, true).await
+    }
+
+    async fn reopen(&self, path: &DfsPath, new_block: bool) -> Result<FileWriter> {
+        let request = wire::AppendRequest { path: path.to_string(), new_block };
         let reply = call!(self, append, request).await?;
         Ok(FileWriter::new(self.clone(), path.clone(), reply, Origin::Reopened))
     }
 
     /// Shortens a file, and returns when it is closed again.
     pub async fn truncate(&self, path: &DfsPath, length: u64) -> Result<()> {
-        let request = wire::TruncateRequest { path: path.to_string(), length };
+        self.shorten(path, length, None).await
+    }
+
+    /// Takes back an append that ended with this status, unless the file has changed since.
+    pub async fn retract(&self, path: &DfsPath, closed: FileStatus, length: u64) -> Result<()> {
+        self.shorten(path, length, Some(closed)).await
+    }
+
+    async fn shorten(
+        &self,
+        path: &DfsPath,
+        length: u64,
+        unchanged: Option<FileStatus>,
+    ) -> Result<()> {
+        let request = wire::TruncateRequest { path: path.to_string(), length, unchanged };
         let reply = call!(self, truncate, request).await?;
         self.wait_until_closed(path, reply.closed).await
     }

@@ -1,6 +1,6 @@
 //! Changes to the blocks of closed files: truncate, concat, and catching up after a restore.
 
-use dfs_proto::wire::ConcatRequest;
+use dfs_proto::wire::{ConcatRequest, FileStatus};
 use dfs_proto::{DfsPath, Result, bail};
 
 use super::rows::extent_key;
@@ -21,6 +21,15 @@ impl Namespace {
     pub(super) fn truncate(&mut self, command: &Command, truncate: &Truncate) -> Result<Outcome> {
         let (path, length) = (DfsPath::parse(&truncate.request.path)?, truncate.request.length);
         let mut file = self.closed_file(&path)?;
+        let version = |status: &FileStatus| (status.inode, status.length, status.modified_ms);
+        if truncate
+            .request
+            .unchanged
+            .as_ref()
+            .is_some_and(|old| version(old) != version(&file.status))
+        {
+            bail!(Busy, "{path} has been changed meanwhile, and is left as it is");
+        }
         if length > file.status.length {
             bail!(
                 InvalidInput,

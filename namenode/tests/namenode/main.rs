@@ -5,6 +5,8 @@ mod fixture;
 mod history;
 mod model;
 mod names;
+mod rights;
+mod rights_model;
 mod simulation;
 mod storage;
 

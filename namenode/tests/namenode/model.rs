@@ -130,7 +130,7 @@ async fn random_call(
             model.0.extend(kept.clone().map(|kept| (path.clone(), Some(kept))));
             (
                 kept.is_some(),
-                api.truncate(&caller(), TruncateRequest { path, length })
+                api.truncate(&caller(), TruncateRequest { path, length, unchanged: None })
                     .await
                     .map(|reply| assert!(reply.closed)),
             )
@@ -166,9 +166,13 @@ async fn compare(namenode: &Namenode, model: &Model) -> Vec<Block> {
         found.insert(path, lengths);
     }
     assert_eq!(found, model.0);
-    let summary = namenode.api().summarize(&caller(), at("/")).await.unwrap();
-    assert_eq!(summary.directories + summary.files, model.0.len() as u64 + 1);
-    assert_eq!(summary.bytes, model.0.values().flatten().flatten().sum::<u64>());
+    for top in model.0.keys().map(String::as_str).chain([""]) {
+        let summary = namenode.api().summarize(&caller(), at(&format!("{top}/"))).await.unwrap();
+        let inside = || model.0.iter().filter(|(path, _)| *path == top || is_beneath(path, top));
+        let names = inside().count() + usize::from(top.is_empty());
+        assert_eq!(summary.directories + summary.files, names as u64);
+        assert_eq!(summary.bytes, inside().flat_map(|(_, file)| file).flatten().sum::<u64>());
+    }
     blocks
 }
 

@@ -57,7 +57,7 @@ impl Writer {
                 first_block: random.bool().then(Placement::default),
             }),
             5..14 => Call::Append(AppendRequest { path, new_block: random.usize(..8) == 0 }),
-            14..16 => Call::Truncate(TruncateRequest { path, length: random.u64(..1200) }),
+            14..16 => Call::Truncate(TruncateRequest { path, length: random.u64(..1200), unchanged: None }),
             16 if random.usize(..4) == 0 => {
                 let path = if random.bool() { path } else { path[..2].into() };
                 Call::Plain(Operation::Delete(DeleteRequest { path, recursive: true }))

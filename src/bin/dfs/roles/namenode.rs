@@ -22,7 +22,7 @@ pub struct Args {
     /// Where clients and datanodes connect
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8020")]
     listen: String,
-    /// Where the health check and the cluster report are served
+    /// Where the health check, the cluster report and WebHDFS are served
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:9870")]
     http: String,
     /// The block size of new files [default: 128M]
@@ -72,7 +72,7 @@ impl Args {
         let outcome = tokio::select! {
             () = shutdown => Ok(()),
             error = namenode.failed() => Err(error),
-            outcome = http::serve(http_listener, client) => outcome,
+            outcome = http::serve(http_listener, client, hdfs_allow) => outcome,
         };
         outcome.and(namenode.stop().await)
     }
