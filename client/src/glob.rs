@@ -47,7 +47,7 @@ pub async fn expand(tree: &impl Tree, pattern: &str) -> Result<Vec<String>> {
 }
 
 /// Multiplies out the braces, which may nest and may hold slashes.
-fn alternatives(pattern: &str) -> Result<Vec<String>> {
+pub fn alternatives(pattern: &str) -> Result<Vec<String>> {
     let mut pending = vec![pattern.to_owned()];
     let mut done = Vec::new();
     while let Some(text) = pending.pop() {

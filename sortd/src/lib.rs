@@ -26,7 +26,7 @@ pub use client::JobClient;
 pub use coordinator::{Planner, Stage};
 pub use dfs_proto::{Error, ErrorKind, Result};
 pub use handle::Handle;
-pub use input::{Chunk, Lines, Origin};
+pub use input::{Chunk, Lines, Origin, decompressor};
 pub use job::{Job, Jobs};
 pub use output::Part;
 pub use shuffle::{Label, Piece, Slice};

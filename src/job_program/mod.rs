@@ -23,6 +23,8 @@ enum Command {
     Run,
     #[command(flatten)]
     Inspect(inspect::Command),
+    /// Print a script that makes a shell complete commands and flags
+    Completions { shell: clap_complete::Shell },
     /// Run the coordinator in the foreground
     Coordinator(roles::Coordinator),
     /// Run a worker in the foreground
@@ -31,7 +33,7 @@ enum Command {
 
 /// All of a `sortd` program. One with jobs of its own passes them here.
 pub fn main(jobs: Jobs) -> ExitCode {
-    let parser = Command::command().mut_subcommand("run", |run| run::with_jobs(run, &jobs));
+    let parser = grammar(&jobs);
     let arguments = run::double_dashes(&parser, std::env::args_os().collect());
     let parsed = parser
         .try_get_matches_from(arguments)
@@ -56,6 +58,16 @@ pub fn main(jobs: Jobs) -> ExitCode {
     }
 }
 
+fn grammar(jobs: &Jobs) -> clap::Command {
+    Command::command().mut_subcommand("run", |run| run::with_jobs(run, jobs))
+}
+
+fn print_completions(shell: clap_complete::Shell, jobs: &Jobs) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut grammar(jobs), "sortd", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}
+
 fn execute(command: Command, matches: &ArgMatches, jobs: Jobs) -> Result<()> {
     // Tasks have threads of their own, so only a worker has much for the runtime to do.
     let mut builder = match command {
@@ -67,6 +79,7 @@ fn execute(command: Command, matches: &ArgMatches, jobs: Jobs) -> Result<()> {
         match command {
             Command::Run => run::run(matches, jobs).await,
             Command::Inspect(command) => command.run().await,
+            Command::Completions { shell } => print_completions(shell, &jobs),
             Command::Coordinator(coordinator) => coordinator.run(jobs).await,
             Command::Worker(worker) => worker.run(jobs).await,
         }

@@ -10,6 +10,7 @@ use crate::storage::Storage;
 use crate::wire::PlacedFile;
 pub(crate) use lines::split_lines;
 pub use lines::{Chunk, Lines, Origin};
+pub use packing::decompressor;
 pub(crate) use splits::{Share, share_out};
 
 /// The files of all the inputs, each once, in name order.

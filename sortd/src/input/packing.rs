@@ -16,8 +16,9 @@ const READ_BYTES: usize = 256 << 10;
 type Reader = Box<dyn Read>;
 type Decoder = fn(BufReader<Reader>) -> io::Result<Reader>;
 
-/// Each reads on through every member, as files that were joined have several.
-fn decompressor(head: &[u8]) -> Option<Decoder> {
+/// The decoder for a file that starts so. Each reads on through every member, as files that were
+/// joined have several.
+pub fn decompressor(head: &[u8]) -> Option<Decoder> {
     Some(match head {
         [0x1F, 0x8B, ..] => |file| Ok(Box::new(flate2::bufread::MultiGzDecoder::new(file))),
         [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {

@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use dfs_proto::{Error, ErrorKind, Result};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use crate::generic::Generic;
 use crate::interrupt::Interrupt;
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -14,7 +15,8 @@ const BAR: &str = "{wide_bar} {bytes}/{total_bytes}  {bytes_per_sec}  {eta} left
 const COUNTER: &str = "{spinner} {bytes}  {bytes_per_sec}";
 
 pub struct Console {
-    command: String,
+    command: RefCell<String>,
+    failure_code: Cell<i32>,
     output: RefCell<BufWriter<RawStdout>>,
     output_is_terminal: bool,
     /// Writing cannot fail a command half-way through a change, so its first error waits here.
@@ -23,18 +25,21 @@ pub struct Console {
     /// Counts bytes. It is hidden until [`Console::show_progress`].
     pub progress: ProgressBar,
     pub interrupt: Interrupt,
+    pub generic: Generic,
 }
 
 impl Console {
-    pub fn new(command: String) -> Self {
+    pub fn new(command: String, generic: Generic) -> Self {
         Self {
-            command,
+            command: command.into(),
+            failure_code: Cell::new(1),
             output: RefCell::new(BufWriter::with_capacity(BUFFER_BYTES, RawStdout)),
             output_is_terminal: io::stdout().is_terminal(),
             output_error: RefCell::default(),
             has_failed: Cell::new(false),
             progress: ProgressBar::hidden(),
             interrupt: Interrupt::default(),
+            generic,
         }
     }
 
@@ -90,8 +95,18 @@ impl Console {
     pub fn fail(&self, error: &Error) {
         self.has_failed.set(true);
         if self.interrupt.exit_code().is_none() {
-            self.note(format_args!("{}: {error}", self.command));
+            self.note(format_args!("{}: {error}", self.command.borrow()));
         }
+    }
+
+    /// From now on, errors begin with this name and give this exit code.
+    pub fn fail_as(&self, command: &str, code: i32) {
+        self.command.replace(command.into());
+        self.failure_code.set(code);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.get()
     }
 
     /// Makes the exit code 1, where the output has said why.
@@ -130,7 +145,11 @@ impl Console {
         {
             self.fail(&dfs_proto::error!(Io, "cannot write to stdout: {error}"));
         }
-        self.interrupt.exit_code().unwrap_or(self.has_failed.get().into())
+        self.interrupt.exit_code().unwrap_or(if self.has_failed() {
+            self.failure_code.get()
+        } else {
+            0
+        })
     }
 }
 

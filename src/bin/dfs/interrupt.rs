@@ -40,7 +40,12 @@ impl Interrupt {
     /// Puts the exit off until the hold is dropped. Fails if a signal has come already.
     pub fn hold(&self) -> Result<Hold> {
         let hold = Hold(self.0.subscribe());
-        self.exit_code().map_or(Ok(hold), |_| Err(interrupted()))
+        self.check().map(|()| hold)
+    }
+
+    /// Fails if a signal has come.
+    pub fn check(&self) -> Result<()> {
+        self.exit_code().map_or(Ok(()), |_| Err(interrupted()))
     }
 }
 

@@ -2,23 +2,66 @@
 
 use std::ffi::OsString;
 
+/// Hadoop's old commands, each now a command and a flag.
+const DEPRECATED: [(&str, [&str; 2]); 3] =
+    [("lsr", ["ls", "-R"]), ("rmr", ["rm", "-r"]), ("dus", ["du", "-s"])];
+
+pub struct Spelled {
+    pub arguments: Vec<OsString>,
+    /// The command by the name that was typed, with which its errors begin.
+    pub name: String,
+    pub warning: Option<String>,
+}
+
 /// Makes `-put` into `put`, and a long flag with one dash, such as `-skipTrash`, into one with two.
-pub fn standardize(grammar: &clap::Command, mut arguments: Vec<OsString>) -> Vec<OsString> {
+pub fn standardize(grammar: &clap::Command, arguments: Vec<OsString>) -> Spelled {
+    let mut typed = arguments.into_iter();
+    let (mut arguments, mut name, mut warning) = (Vec::from_iter(typed.next()), None, None);
     let mut command = grammar;
-    for argument in arguments.iter_mut().skip(1).take_while(|argument| *argument != "--") {
-        let Some(text) = argument.to_str() else { continue };
+    while let Some(argument) = typed.next() {
+        let text = argument.to_str().unwrap_or_default();
         let word = text.strip_prefix('-').unwrap_or(text);
-        let is_long_flag = || command.get_arguments().any(|flag| flag.get_long() == Some(word));
-        if let Some(subcommand) = command.find_subcommand(word) {
+        let flags = || command.get_arguments().chain(grammar.get_arguments());
+        let is_flag = word != text && !word.is_empty();
+        let is_long_flag = is_flag && flags().any(|flag| flag.get_long() == Some(word));
+        let deprecated = DEPRECATED.iter().find(|(old, _)| *old == word && name.is_none());
+        if text == "--" {
+            arguments.push(argument);
+            break;
+        } else if let Some((old, new)) = deprecated {
+            warning = Some(format!("{old}: DEPRECATED: Please use '{}' instead.", new.join(" ")));
+            (name, command) =
+                (Some(word.into()), grammar.find_subcommand(new[0]).unwrap_or(command));
+            arguments.extend(new.map(OsString::from));
+        } else if let Some(subcommand) = command.find_subcommand(word) {
+            name.get_or_insert_with(|| word.to_owned());
             command = subcommand;
-            *argument = word.into();
+            arguments.push(word.into());
         } else if matches!(text, "-help" | "-usage") {
-            *argument = if command.has_subcommands() { "help" } else { "--help" }.into();
-        } else if word != text && is_long_flag() {
-            *argument = format!("--{word}").into();
+            arguments.push(if command.has_subcommands() { "help" } else { "--help" }.into());
+        } else if is_long_flag || text == "-version" {
+            arguments.push(format!("--{word}").into());
+        } else if let Some(letters) = preserved_letters(command, text) {
+            arguments.push(format!("--preserve={letters}").into());
+        } else if is_flag
+            && command.has_subcommands()
+            && word.len() > 1
+            && !word.starts_with(['-', 'D'])
+        {
+            // As a word, a mistyped command gets a suggestion.
+            arguments.push(word.into());
+        } else {
+            arguments.push(argument);
         }
     }
-    arguments
+    arguments.extend(typed);
+    Spelled { arguments, name: name.unwrap_or_else(|| "dfs".into()), warning }
+}
+
+/// What follows the `p` of `cp -ptopax`.
+fn preserved_letters<'t>(command: &clap::Command, text: &'t str) -> Option<&'t str> {
+    let letters = text.strip_prefix("-p").filter(|_| command.get_name() == "cp")?;
+    (!letters.is_empty() && letters.chars().all(|it| "topax".contains(it))).then_some(letters)
 }
 
 #[cfg(test)]
@@ -35,9 +78,12 @@ mod tests {
             ("dfs -put - -ls", "dfs put - -ls"),
             ("dfs admin -report -json", "dfs admin report --json"),
             ("dfs -help put", "dfs help put"),
+            ("dfs -Da=b -fs url -rmr -skipTrash lsr", "dfs -Da=b --fs url rm -r --skipTrash lsr"),
+            ("dfs -cp -ptx -pf a b", "dfs cp --preserve=tx -pf a b"),
         ] {
             let words = |line: &str| line.split(' ').map(OsString::from).collect::<Vec<_>>();
-            assert_eq!(standardize(&crate::Command::command(), words(typed)), words(standard));
+            let spelled = standardize(&crate::Program::command(), words(typed));
+            assert_eq!(spelled.arguments, words(standard));
         }
     }
 }

@@ -1,14 +1,16 @@
 //! `dfs admin`: looking after a cluster.
 
 mod backup;
+mod quota;
 pub mod report;
 
 use dfs_proto::Result;
 
 use crate::console::Console;
 
-/// Report on the cluster, or back up and restore its metadata
+/// Report on the cluster, set quotas, or back up and restore its metadata
 #[derive(clap::Args)]
+#[command(alias = "dfsadmin")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -17,6 +19,8 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     Report(report::Args),
+    #[command(flatten)]
+    Quota(quota::Action),
     Backup(backup::Backup),
     Restore(backup::Restore),
 }
@@ -25,6 +29,7 @@ impl Args {
     pub async fn run(self, console: &Console) -> Result<()> {
         match self.action {
             Action::Report(args) => args.run(console).await,
+            Action::Quota(action) => action.run(console).await,
             Action::Backup(args) => args.run(console).await,
             Action::Restore(args) => args.run(console).await,
         }

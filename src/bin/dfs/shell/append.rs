@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use dfs_client::{CreateOptions, ErrorKind, Result};
+use dfs_client::{ErrorKind, Result};
 
 use super::Shell;
 use super::wording::{About, refusal};
@@ -12,6 +12,9 @@ use crate::transfer::{Content, Job, LocalFile, local_sources};
 /// Add local files to the end of a file, which is made if it is missing
 #[derive(clap::Args)]
 pub struct Args {
+    /// Start a new block, even if the last has room
+    #[arg(short)]
+    new_block: bool,
     /// Local files, or - for stdin
     #[arg(required = true, value_name = "SRC")]
     sources: Vec<PathBuf>,
@@ -38,10 +41,13 @@ impl Args {
         }
 
         let job = Job::new(&shell, Default::default())?;
-        let writer = match shell.client.append(&target.path).await {
+        let reopened = match self.new_block {
+            true => shell.client.append_in_new_block(&target.path).await,
+            false => shell.client.append(&target.path).await,
+        };
+        let writer = match reopened {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let options = CreateOptions { atomic: true, ..Default::default() };
-                shell.client.create(&target.path, options).await
+                shell.client.create(&target.path, shell.create_options()).await
             }
             writer => writer,
         };

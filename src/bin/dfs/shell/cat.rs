@@ -27,8 +27,7 @@ impl Args {
         widen_pipe(std::io::stdout());
         let items = shell.items(&self.paths).await?;
         let open = async |item: &Item| {
-            item.require_file()?;
-            let mut reader = shell.client.open(item.path()).await.about(item)?;
+            let mut reader = shell.open(item).await?;
             let is_small = reader.len() <= dfs_client::transfer::PACKET_BYTES as u64;
             let first = if is_small { reader.next_bytes().await.about(item)? } else { None };
             Ok((first, reader))
@@ -36,9 +35,9 @@ impl Args {
         let mut opened = stream::iter(&items).map(open).buffered(FILES_AHEAD);
         for item in &items {
             let Some(file) = opened.next().await.filter(|_| console.is_open()) else { break };
-            if let Some((first, reader)) = console.tolerate(file)? {
+            if let Some((first, mut reader)) = console.tolerate(file)? {
                 console.bytes(&first.unwrap_or_default());
-                console.tolerate(print(reader, console).await.about(item))?;
+                console.tolerate(print(&mut reader, console).await.about(item))?;
             }
         }
         Ok(())
@@ -46,7 +45,7 @@ impl Args {
 }
 
 /// The write blocks only the main thread; the reader's own task goes on fetching meanwhile.
-async fn print(mut reader: FileReader, console: &Console) -> Result<()> {
+pub async fn print(reader: &mut FileReader, console: &Console) -> Result<()> {
     while console.is_open()
         && let Some(piece) = reader.next_bytes().await?
     {

@@ -4,8 +4,9 @@ use dfs_client::Result;
 use dfs_proto::wire::{BlockAtRisk, CheckTotals};
 use serde_json::{Value, json};
 
-use super::Shell;
+use super::fsck_files::Listing;
 use super::wording::About;
+use super::{Item, Shell};
 use crate::console::Console;
 
 /// `--json` lists this many of the blocks at risk; its totals count them all.
@@ -17,6 +18,8 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    listing: Listing,
     #[arg(default_value = "/")]
     path: String,
 }
@@ -25,6 +28,8 @@ impl Args {
     pub async fn run(self, console: &Console) -> Result<()> {
         let shell = Shell::new(console)?;
         let place = shell.place(&self.path).await?;
+        let status = shell.client.stat(&place.path).await.about(&place)?;
+        self.listing.print(&shell, Item { place: place.clone(), status }).await?;
         let mut at_risk = Vec::new();
         let found = |block: BlockAtRisk| match self.json {
             true if at_risk.len() < MAX_JSON_BLOCKS => at_risk.push(block),

@@ -18,7 +18,7 @@ use crate::transfer::{CopyFlags, Draft, Job, Pool, show_progress};
 
 /// Copy files and directories out. Each file appears whole or not at all
 #[derive(clap::Args)]
-#[command(alias = "copyToLocal")]
+#[command(visible_alias = "copyToLocal")]
 pub struct Args {
     #[command(flatten)]
     flags: CopyFlags,

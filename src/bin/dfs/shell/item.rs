@@ -2,12 +2,14 @@
 
 use std::fmt;
 
-use dfs_client::{Client, DfsPath, Entry, ErrorKind, FileStatus, Result, glob};
-use dfs_proto::bail;
+use dfs_client::{
+    Client, CreateOptions, DfsPath, Entry, ErrorKind, FileReader, FileStatus, Result, glob,
+};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
 use super::wording::{About, refusal};
+use super::{Walk, url};
 use crate::console::Console;
 
 /// A path, which need not exist. It displays as it was typed: a relative one stays relative.
@@ -45,6 +47,11 @@ impl Item {
         &self.place.path
     }
 
+    /// Empty for the root.
+    pub fn name(&self) -> &str {
+        self.path().name().unwrap_or_default()
+    }
+
     pub fn require_file(&self) -> Result<()> {
         if self.status.is_directory() {
             Err(refusal(ErrorKind::IsADirectory, self))
@@ -70,9 +77,18 @@ impl<'a> Shell<'a> {
         Ok(Self { client: Client::from_env()?, console })
     }
 
+    pub fn create_options(&self) -> CreateOptions {
+        self.console.generic.create_options()
+    }
+
+    pub async fn open(&self, item: &Item) -> Result<FileReader> {
+        item.require_file()?;
+        self.client.open(item.path()).await.about(item)
+    }
+
     /// Takes the text as one path, with no pattern in it.
     pub async fn place(&self, text: &str) -> Result<Place> {
-        let path = self.client.resolve(self.without_scheme(text)?).await?;
+        let path = self.client.resolve(url::split(&self.client, text)?.1).await?;
         let trimmed = text.trim_end_matches('/');
         let shown = if path.is_root() { text } else { trimmed }.to_owned();
         Ok(Place { path, shown })
@@ -80,37 +96,15 @@ impl<'a> Shell<'a> {
 
     /// Like [`Shell::place`], for something new. The home directory is made when first needed.
     pub async fn new_place(&self, text: &str) -> Result<Place> {
-        if !self.without_scheme(text)?.starts_with('/') {
+        if !url::split(&self.client, text)?.1.starts_with('/') {
             self.client.mkdir_all(&self.client.home_directory().await?).await?;
         }
         self.place(text).await
     }
 
-    /// A URL of another file system must never be taken for a path of this one.
-    fn without_scheme<'t>(&self, text: &'t str) -> Result<&'t str> {
-        if text.is_empty() {
-            bail!(InvalidPath, "Can not create a Path from an empty string");
-        }
-        let Some((scheme, rest)) = text.split_once(":/").filter(|(head, _)| !head.contains('/'))
-        else {
-            return Ok(text);
-        };
-        let (host, path) = match rest.strip_prefix('/') {
-            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-            None => ("", &text[scheme.len() + 1..]),
-        };
-        let address = host.replace("localhost", "127.0.0.1");
-        if scheme != "hdfs"
-            || !(host.is_empty() || self.client.config().namenodes.contains(&address))
-        {
-            bail!(InvalidPath, "`{text}': Is not in this cluster; give a path such as /user/data");
-        }
-        Ok(if path.is_empty() { "/" } else { path })
-    }
-
     /// All that a path or pattern names, which is at least one thing.
     pub async fn expand(&self, text: &str) -> Result<Vec<Item>> {
-        let pattern = self.without_scheme(text)?;
+        let (scheme_and_host, pattern) = url::split(&self.client, text)?;
         let entries = self.client.glob(pattern).await.about(text)?;
         if entries.is_empty() {
             return Err(refusal(ErrorKind::NotFound, text));
@@ -125,7 +119,8 @@ impl<'a> Shell<'a> {
             false => format!("{}/", self.client.home_directory().await?),
         };
         let item = |Entry { path, status }| {
-            let shown = path.as_str().strip_prefix(&home).unwrap_or(path.as_str()).to_owned();
+            let shown = path.as_str().strip_prefix(&home).unwrap_or(path.as_str());
+            let shown = format!("{scheme_and_host}{shown}");
             Item { place: Place { path, shown }, status }
         };
         Ok(entries.into_iter().map(item).collect())
@@ -144,10 +139,26 @@ impl<'a> Shell<'a> {
     pub async fn each(
         &self,
         texts: &[String],
+        act: impl AsyncFnMut(&Item) -> Result<()>,
+    ) -> Result<()> {
+        self.each_beneath(texts, false, act).await
+    }
+
+    /// Like [`Shell::each`], and if `is_recursive` also on all beneath, each directory first.
+    pub async fn each_beneath(
+        &self,
+        texts: &[String],
+        is_recursive: bool,
         mut act: impl AsyncFnMut(&Item) -> Result<()>,
     ) -> Result<()> {
-        for item in self.items(texts).await? {
-            self.console.tolerate(act(&item).await)?;
+        for root in self.items(texts).await? {
+            let mut walk = Walk::new(root);
+            while let Some((item, _)) = walk.next(self).await? {
+                self.console.tolerate(act(&item).await)?;
+                if is_recursive && item.status.is_directory() {
+                    walk.enter(self, &item);
+                }
+            }
         }
         Ok(())
     }

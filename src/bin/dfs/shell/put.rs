@@ -1,4 +1,4 @@
-//! `dfs put`.
+//! `dfs put` and `dfs moveFromLocal`.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use crate::transfer::{Content, LocalFile, LocalWalk, Upload, UploadFlags, local_
 
 /// Copy local files and folders in. Each file appears whole or not at all
 #[derive(clap::Args)]
-#[command(alias = "copyFromLocal")]
+#[command(visible_alias = "copyFromLocal")]
 pub struct Args {
     #[command(flatten)]
     flags: UploadFlags,
@@ -23,8 +23,45 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
+/// Like put, and then remove the local files, if all were copied
+#[derive(clap::Args)]
+pub struct Move {
+    #[command(flatten)]
+    put: Args,
+}
+
+impl Move {
+    pub async fn run(self, console: &Console) -> Result<()> {
+        let mut copied = Vec::new();
+        // What lies behind a symbolic link is not ours to remove; the link itself is.
+        let mut link_depth = None;
+        let record = |file: &LocalFile, depth| {
+            if link_depth.is_none_or(|link_depth| depth <= link_depth) {
+                link_depth = file.is_link().then_some(depth);
+                copied.push(file.clone());
+            }
+        };
+        self.put.copy(console, record).await?;
+        if !console.has_failed() {
+            for file in copied.iter().rev() {
+                console.tolerate(file.remove())?;
+            }
+        }
+        Ok(())
+    }
+}
+
 impl Args {
-    pub async fn run(mut self, console: &Console) -> Result<()> {
+    pub async fn run(self, console: &Console) -> Result<()> {
+        self.copy(console, |_, _| {}).await
+    }
+
+    /// Tells `record` of each file and folder, and its depth.
+    async fn copy(
+        mut self,
+        console: &Console,
+        mut record: impl FnMut(&LocalFile, usize),
+    ) -> Result<()> {
         let shell = Shell::new(console)?;
         let last = if self.paths.len() > 1 { self.paths.pop() } else { None };
         let last = last.unwrap_or_else(|| ".".into());
@@ -58,6 +95,7 @@ impl Args {
                 let name = if depth > 0 { file.name() } else { Ok(None) };
                 let Some(name) = console.tolerate(name)? else { continue };
                 let (name, attributes) = (name.unwrap_or_default(), file.attributes());
+                record(&file, depth);
                 if !file.is_directory() {
                     upload.file(depth, &name, Content::Local(file), attributes).await?;
                 } else if upload.directory(depth, &name, attributes).await? {

@@ -33,6 +33,9 @@ impl<T, E: Into<Error>> About<T> for Result<T, E> {
             match error.kind() {
                 kind if ending(kind).is_some() => refusal(kind, path),
                 ErrorKind::Unavailable | ErrorKind::Unauthenticated => error,
+                ErrorKind::NameQuotaExceeded | ErrorKind::SpaceQuotaExceeded => error,
+                // The namenode names the directory that is in the way.
+                ErrorKind::PermissionDenied if error.message.contains("user=") => error,
                 _ if is_named => error,
                 _ => error.context(format_args!("`{path}'")),
             }

@@ -113,6 +113,29 @@ impl LocalFile {
         self.length().map_or(Ok(()), |_| self.open().map(drop).about(self))
     }
 
+    /// With a slash at its end, a link's name would stand for what it leads to.
+    fn own_path(&self) -> &Path {
+        self.path.components().as_path()
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.own_path().is_symlink()
+    }
+
+    /// Removes an empty folder, a link, or a file that is as it was found. A stream stays.
+    pub fn remove(&self) -> Result<()> {
+        let Some(found) = self.metadata.as_ref().filter(|it| it.is_file() || it.is_dir()) else {
+            return Ok(());
+        };
+        let version = |it: &Metadata| (it.ino(), it.len(), it.mtime(), it.mtime_nsec());
+        let now = self.own_path().symlink_metadata().about(self)?;
+        if now.is_file() && version(&now) != version(found) {
+            bail!(Busy, "`{self}': Changed while it was copied, and is not removed");
+        }
+        let remove = if now.is_dir() { fs::remove_dir } else { fs::remove_file };
+        remove(self.own_path()).about(self)
+    }
+
     /// Blocks until a named pipe has a writer.
     pub fn open(&self) -> io::Result<File> {
         let file = match self.is_stdin() {

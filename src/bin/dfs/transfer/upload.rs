@@ -11,7 +11,7 @@ use crate::values;
 #[derive(clap::Args)]
 pub struct UploadFlags {
     #[command(flatten)]
-    copy: CopyFlags,
+    pub copy: CopyFlags,
     /// Accepted for Hadoop's sake; there is never a visible temporary file
     #[arg(short = 'd')]
     _direct: bool,
@@ -84,13 +84,14 @@ impl<'a> Upload<'a> {
             return Ok(());
         };
         let kept = Some(kept).filter(|_| self.flags.copy.preserve);
+        let generic = self.shell.create_options();
         let options = CreateOptions {
             overwrite: self.flags.copy.force,
-            parents: false,
-            atomic: true,
-            replication: self.flags.replication,
-            block_size: self.flags.block_size,
-            mode: kept.as_ref().and_then(|kept| kept.mode),
+            replication: self.flags.replication.or(generic.replication),
+            block_size: self.flags.block_size.or(generic.block_size),
+            // Setting the times takes the right to write.
+            mode: kept.as_ref().and_then(|kept| kept.mode).map(|mode| mode | 0o200),
+            ..generic
         };
         let length = content.length();
         let copy = async move |job: Job| {

@@ -1,0 +1,97 @@
+//! `dfs getfattr` and `dfs setfattr`.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use dfs_client::{Result, Xattr, XattrRule};
+use dfs_proto::error;
+
+use super::wording::About;
+use super::{Item, Shell};
+use crate::console::Console;
+
+/// Print extended attributes
+#[derive(clap::Args)]
+pub struct Get {
+    /// Also of everything beneath
+    #[arg(short = 'R')]
+    recursive: bool,
+    /// This one, such as user.origin
+    #[arg(short, required_unless_present = "dump")]
+    name: Option<String>,
+    /// All of them
+    #[arg(short)]
+    dump: bool,
+    /// How to print values
+    #[arg(short, ignore_case = true, default_value = "text")]
+    encoding: Encoding,
+    path: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Encoding {
+    Text,
+    Hex,
+    Base64,
+}
+
+/// Set or remove an extended attribute
+#[derive(clap::Args)]
+pub struct Set {
+    /// Set this one, such as user.origin
+    #[arg(short, required_unless_present = "removed")]
+    name: Option<String>,
+    /// Text, which may be in double quotes; or 0x and hex digits; or 0s and base64
+    #[arg(short, allow_hyphen_values = true, value_parser = decode)]
+    value: Option<Bytes>,
+    /// Remove this one
+    #[arg(short = 'x', value_name = "NAME", conflicts_with_all = ["name", "value"])]
+    removed: Option<String>,
+    path: String,
+}
+
+impl Get {
+    pub async fn run(self, console: &Console) -> Result<()> {
+        let shell = Shell::new(console)?;
+        let name = self.name.as_deref().filter(|_| !self.dump);
+        let print = async |item: &Item| {
+            console.line(format_args!("# file: {item}"));
+            let found = shell.client.get_xattrs(item.path(), name.as_slice()).await.about(item)?;
+            for Xattr { name, value } in found {
+                console.line(match self.encoding {
+                    _ if value.is_empty() => name,
+                    Encoding::Text => format!("{name}=\"{}\"", String::from_utf8_lossy(&value)),
+                    Encoding::Hex => format!("{name}=0x{}", hex::encode(value)),
+                    Encoding::Base64 => format!("{name}=0s{}", BASE64_STANDARD.encode(value)),
+                });
+            }
+            Ok(())
+        };
+        shell.each_beneath(std::slice::from_ref(&self.path), self.recursive, print).await
+    }
+}
+
+impl Set {
+    pub async fn run(self, console: &Console) -> Result<()> {
+        let shell = Shell::new(console)?;
+        let (name, value) = (self.name.unwrap_or_default(), self.value.unwrap_or_default());
+        let change = async |item: &Item| {
+            let (path, rule) = (item.path(), XattrRule::CreateOrReplace);
+            match &self.removed {
+                Some(name) => shell.client.remove_xattr(path, name).await.about(item),
+                None => shell.client.set_xattr(path, &name, value.clone(), rule).await.about(item),
+            }
+        };
+        shell.each(&[self.path], change).await
+    }
+}
+
+fn decode(text: &str) -> Result<Bytes> {
+    let bytes = match text.as_bytes() {
+        [b'0', b'x' | b'X', digits @ ..] => hex::decode(digits).ok(),
+        [b'0', b's' | b'S', digits @ ..] => BASE64_STANDARD.decode(digits).ok(),
+        [b'"', text @ .., b'"'] | text => Some(text.to_vec()),
+    };
+    let wrong = || error!(InvalidInput, "0x needs hex and 0s base64; put text in double quotes");
+    bytes.map(Bytes::from).ok_or_else(wrong)
+}
