@@ -131,10 +131,10 @@ impl Cluster {
     }
 
     pub fn kill_all(&self) {
-        self.nodes()
-            .into_iter()
-            .filter_map(|node| node.pid)
-            .for_each(|pid| send(pid, Signal::KILL));
+        for pid in self.nodes().into_iter().filter_map(|node| Pid::from_raw(node.pid?)) {
+            // One whose disk has failed may stop by itself meanwhile.
+            rustix::process::kill_process(pid, Signal::KILL).ok();
+        }
     }
 
     /// What the datanodes' folders take of the disk.

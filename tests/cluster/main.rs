@@ -2,10 +2,20 @@
 
 mod access;
 mod admin;
+mod device;
+mod disks;
 mod fixture;
+mod formats;
+mod gate;
+mod health;
+mod job_outages;
+mod jobs;
 mod lifecycle;
 mod names;
+mod outages;
+mod power;
 mod roles;
+mod sorting;
 mod transfers;
 mod trash;
 mod users;

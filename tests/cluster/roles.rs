@@ -7,10 +7,10 @@ use rustix::process::Signal;
 use crate::fixture::{Cluster, files_under, noise, send, wait_until};
 
 /// Killed when dropped, should the test fail.
-struct Server(Child);
+pub struct Server(pub Child);
 
 impl Server {
-    fn start(cluster: &Cluster, line: &str) -> Self {
+    pub fn start(cluster: &Cluster, line: &str) -> Self {
         Self(cluster.command(line).stderr(Stdio::null()).spawn().unwrap())
     }
 }
