@@ -1,0 +1,1 @@
+"""The soak test, and the measurement of what a fault costs."""
