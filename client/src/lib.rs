@@ -15,6 +15,7 @@ pub mod transfer;
 mod trash;
 pub mod webhdfs;
 mod write;
+mod xattr_text;
 
 pub use checksum::FileChecksum;
 pub use client::{Client, Config};
@@ -25,3 +26,4 @@ pub use namespace::{Attributes, Entry};
 pub use read::{FileReader, ReadCounts};
 pub use rights::Limit;
 pub use write::{AsyncWriter, CreateOptions, FileWriter};
+pub use xattr_text::XattrEncoding;

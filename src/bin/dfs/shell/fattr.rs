@@ -1,10 +1,7 @@
 //! `dfs getfattr` and `dfs setfattr`.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
-use dfs_client::{Result, Xattr, XattrRule};
-use dfs_proto::error;
+use dfs_client::{Result, Xattr, XattrEncoding, XattrRule};
 
 use super::wording::About;
 use super::{Item, Shell};
@@ -22,17 +19,10 @@ pub struct Get {
     /// All of them
     #[arg(short)]
     dump: bool,
-    /// How to print values
-    #[arg(short, ignore_case = true, default_value = "text")]
-    encoding: Encoding,
+    /// How to print values: text, hex or base64
+    #[arg(short, default_value = "text")]
+    encoding: XattrEncoding,
     path: String,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Encoding {
-    Text,
-    Hex,
-    Base64,
 }
 
 /// Set or remove an extended attribute
@@ -42,7 +32,7 @@ pub struct Set {
     #[arg(short, required_unless_present = "removed")]
     name: Option<String>,
     /// Text, which may be in double quotes; or 0x and hex digits; or 0s and base64
-    #[arg(short, allow_hyphen_values = true, value_parser = decode)]
+    #[arg(short, allow_hyphen_values = true, value_parser = XattrEncoding::decode)]
     value: Option<Bytes>,
     /// Remove this one
     #[arg(short = 'x', value_name = "NAME", conflicts_with_all = ["name", "value"])]
@@ -60,9 +50,7 @@ impl Get {
             for Xattr { name, value } in found {
                 console.line(match self.encoding {
                     _ if value.is_empty() => name,
-                    Encoding::Text => format!("{name}=\"{}\"", String::from_utf8_lossy(&value)),
-                    Encoding::Hex => format!("{name}=0x{}", hex::encode(value)),
-                    Encoding::Base64 => format!("{name}=0s{}", BASE64_STANDARD.encode(value)),
+                    encoding => format!("{name}={}", encoding.encode(&value)),
                 });
             }
             Ok(())
@@ -84,14 +72,4 @@ impl Set {
         };
         shell.each(&[self.path], change).await
     }
-}
-
-fn decode(text: &str) -> Result<Bytes> {
-    let bytes = match text.as_bytes() {
-        [b'0', b'x' | b'X', digits @ ..] => hex::decode(digits).ok(),
-        [b'0', b's' | b'S', digits @ ..] => BASE64_STANDARD.decode(digits).ok(),
-        [b'"', text @ .., b'"'] | text => Some(text.to_vec()),
-    };
-    let wrong = || error!(InvalidInput, "0x needs hex and 0s base64; put text in double quotes");
-    bytes.map(Bytes::from).ok_or_else(wrong)
 }

@@ -1,22 +1,11 @@
 //! Sizes, modes and times as the columns of `hdfs dfs` show them.
 
+pub use dfs_proto::wire::permission_letters as permissions;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 pub fn size(bytes: u64, is_human: bool) -> String {
     if is_human { dfs::size::human(bytes) } else { bytes.to_string() }
-}
-
-/// As in `rwxr-xr-t`.
-pub fn permissions(mode: u32) -> String {
-    const STICKY: u32 = 0o1000;
-    let letter = |(index, letter): (usize, char)| match (mode & 0o400 >> index != 0, index) {
-        (true, 8) if mode & STICKY != 0 => 't',
-        (false, 8) if mode & STICKY != 0 => 'T',
-        (true, _) => letter,
-        (false, _) => '-',
-    };
-    "rwxrwxrwx".chars().enumerate().map(letter).collect()
 }
 
 pub fn time(ms: u64, zone: &TimeZone, pattern: &str) -> String {
