@@ -15,6 +15,7 @@ use dfs_proto::{ErrorKind, Result, durable};
 
 use crate::console::Console;
 pub use plan::{Role, node_dir};
+pub use settings::Settings;
 use supervisor::Supervisor;
 
 /// Longer than any start or stop can take.

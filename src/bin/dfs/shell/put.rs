@@ -14,6 +14,13 @@ use crate::transfer::{Content, LocalFile, LocalWalk, Upload, UploadFlags, local_
 #[command(visible_alias = "copyFromLocal")]
 pub struct Args {
     #[command(flatten)]
+    put: Put,
+}
+
+// What put and moveFromLocal share. A doc comment here would replace the command's own in its help.
+#[derive(clap::Args)]
+struct Put {
+    #[command(flatten)]
     flags: UploadFlags,
     /// Keep one replica
     #[arg(short, conflicts_with = "replication")]
@@ -27,7 +34,7 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Move {
     #[command(flatten)]
-    put: Args,
+    put: Put,
 }
 
 impl Move {
@@ -53,9 +60,11 @@ impl Move {
 
 impl Args {
     pub async fn run(self, console: &Console) -> Result<()> {
-        self.copy(console, |_, _| {}).await
+        self.put.copy(console, |_, _| {}).await
     }
+}
 
+impl Put {
     /// Tells `record` of each file and folder, and its depth.
     async fn copy(
         mut self,

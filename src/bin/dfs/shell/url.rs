@@ -2,8 +2,10 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 
-use dfs_client::{Client, Result};
+use dfs_client::{Client, Home, Result};
 use dfs_proto::bail;
+
+use crate::cluster::Settings;
 
 const DEFAULT_PORT: u16 = 8020;
 
@@ -43,8 +45,13 @@ fn is_namenode(client: &Client, host: &str) -> bool {
         address.to_socket_addrs().into_iter().flatten().collect()
     };
     let namenodes = &client.config().namenodes;
-    namenodes.contains(&address) || {
+    namenodes.contains(&address) || advertised() == Some(format!("hdfs://{address}")) || {
         let named = resolve(&address);
         namenodes.iter().flat_map(resolve).any(|own| named.contains(&own))
     }
+}
+
+/// The URL that `dfs cluster status` gives to clients on other hosts.
+fn advertised() -> Option<String> {
+    Settings::load(&Home::from_env().ok()?).ok()??.hdfs_url()
 }
