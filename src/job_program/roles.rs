@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::{machine, server, size};
 use dfs_client::Home;
-use dfs_proto::{NodeId, Result};
+use dfs_proto::{NodeId, Result, bail};
 use sortd::{Handle, Jobs, coordinator, worker};
 
 #[derive(clap::Args)]
@@ -76,6 +76,13 @@ impl Worker {
 /// Also lifts the limit on open files, since each task that spills holds one.
 pub fn job_memory(setting: Option<u64>) -> Result<u64> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const LEAST_BYTES: u64 = 64 << 10;
+    if let Some(bytes @ ..LEAST_BYTES) = setting {
+        bail!(
+            InvalidInput,
+            "{bytes} bytes are too little memory for a job; give --memory a unit, as in 512M"
+        );
+    }
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
     setting.map_or_else(|| Ok(machine::memory_bytes()? / 2), Ok)

@@ -10,6 +10,7 @@ use dfs_client::{Client, Home};
 use dfs_proto::{Result, bail, error};
 use indicatif::{ProgressBar, ProgressStyle};
 use sortd::wire::Compression;
+use sortd::wire::shipped_file::Source;
 use sortd::{JobClient, JobSpec, JobStatus, Jobs, Standalone, is_local};
 use tokio_util::sync::CancellationToken;
 
@@ -136,7 +137,8 @@ async fn run_here(
     memory: Option<u64>,
     show: impl Fn(&JobStatus),
 ) -> Result<JobStatus> {
-    let uses_cluster = spec.paths().any(|path| !is_local(path));
+    let uses_cluster = spec.paths().any(|path| !is_local(path))
+        || spec.files.iter().any(|file| matches!(file.source, Some(Source::Location(_))));
     let standalone = Standalone {
         jobs,
         memory_bytes: super::roles::job_memory(memory)?,
@@ -152,8 +154,14 @@ async fn run_here(
     running.await
 }
 
-async fn run_on_cluster(spec: JobSpec, show: impl Fn(&JobStatus)) -> Result<JobStatus> {
+async fn run_on_cluster(mut spec: JobSpec, show: impl Fn(&JobStatus)) -> Result<JobStatus> {
     let client = JobClient::from_home(&Home::from_env()?)?;
+    // Only this side knows whose home a relative path lies in.
+    for path in spec.inputs.iter_mut().chain(&mut spec.output) {
+        if !path.is_empty() && !path.starts_with('/') && !path.starts_with("hdfs:/") {
+            *path = format!("{}/{path}", Client::from_env()?.home_directory().await?);
+        }
+    }
     let interrupted = server::shutdown_signal();
     let mut submitted = pin!(futures::future::maybe_done(client.submit(&spec)));
     let waiting = async {

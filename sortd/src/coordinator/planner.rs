@@ -16,11 +16,13 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::board::Board;
 use super::dispatch::{Dispatcher, StagePlan, TaskPlan, Update};
 use super::workspace::Workspace;
-use crate::input::{Share, share_out};
+use crate::input::{Cutting, Share, share_out};
 use crate::job;
 use crate::scheduler::{JobKey, NewTask};
 use crate::storage::Storage;
-use crate::wire::{Buckets, FinishedTask, JobRecord, JobSpec, Launch, Split, StageProgress};
+use crate::wire::{
+    Buckets, FinishedTask, JobRecord, JobSpec, Launch, PlacedFile, Split, StageProgress,
+};
 
 /// A restarted coordinator repeats at most this much finished work.
 const SAVE_INTERVAL: Duration = Duration::from_secs(2);
@@ -29,6 +31,7 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(2);
 pub struct Planner {
     spec: JobSpec,
     slots: u32,
+    inputs: Vec<PlacedFile>,
     shares: Vec<Share>,
     key: JobKey,
     dispatcher: Arc<Dispatcher>,
@@ -75,7 +78,8 @@ impl Planner {
         Ok(Self {
             spec,
             slots: record.slots,
-            shares: share_out(&record.files, record.slots),
+            shares: share_out(&record.files, record.slots, Cutting::Free),
+            inputs: record.files,
             key,
             dispatcher,
             updates,
@@ -97,6 +101,20 @@ impl Planner {
 
     pub fn input_bytes(&self) -> u64 {
         self.splits().map(|split| split.end - split.start).sum()
+    }
+
+    /// Cuts files only where Hadoop does, for tasks whose result depends on where a split begins.
+    pub fn cut_at_blocks(&mut self, least_bytes: u64, most_bytes: u64) {
+        self.shares =
+            share_out(&self.inputs, self.slots, Cutting::AtBlocks { least_bytes, most_bytes });
+    }
+
+    /// The most buckets that are worth having if each run of the input makes a segment. With more,
+    /// the segments' indexes would rival their data.
+    pub fn bucket_limit(&self) -> usize {
+        const INPUT_BYTES_PER_ENTRY: u64 = 64;
+        let runs: usize = self.shares.iter().map(Share::run_count).sum();
+        (self.input_bytes() / runs.max(1) as u64 / INPUT_BYTES_PER_ENTRY).max(1) as usize
     }
 
     /// The number of parts, if the user gave one.

@@ -13,7 +13,7 @@ use crate::storage::Source;
 const READ_BYTES: u64 = 256 << 10;
 /// The first read past a split's end, which may have to come from another node.
 const TAIL_BYTES: u64 = 512;
-const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The lines of one file. Offsets count bytes of its text, after any unpacking.
 pub struct Lines {

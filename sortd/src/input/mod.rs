@@ -4,14 +4,16 @@ mod lines;
 mod packing;
 mod splits;
 
+use std::collections::BTreeMap;
+
 use dfs_proto::{Result, bail};
 
 use crate::storage::Storage;
 use crate::wire::PlacedFile;
-pub(crate) use lines::split_lines;
+pub(crate) use lines::{BYTE_ORDER_MARK, split_lines};
 pub use lines::{Chunk, Lines, Origin};
 pub use packing::decompressor;
-pub(crate) use splits::{Share, share_out};
+pub(crate) use splits::{Cutting, Share, runs, share_out};
 
 /// The files of all the inputs, each once, in name order.
 pub(crate) fn find_files(storage: &Storage, inputs: &[String]) -> Result<Vec<PlacedFile>> {
@@ -25,7 +27,11 @@ pub(crate) fn find_files(storage: &Storage, inputs: &[String]) -> Result<Vec<Pla
             None => bail!(NotFound, "Input path does not exist: {input}"),
         }
     }
-    files.sort_by(|a, b| a.file.location.cmp(&b.file.location));
-    files.dedup_by(|a, b| a.file.location == b.file.location);
-    Ok(files)
+    // Two spellings of one local path are one file.
+    let name = |placed: &PlacedFile| match placed.file.inode {
+        None => Ok(storage.locate(&placed.file.location)?.to_string()),
+        Some(_) => Ok(placed.file.location.clone()),
+    };
+    let named = files.into_iter().map(|placed| name(&placed).map(|name| (name, placed)));
+    Ok(named.collect::<Result<BTreeMap<_, _>>>()?.into_values().collect())
 }

@@ -2,7 +2,7 @@
 //!
 //! Such a file can only be read from its start, so the task that has the start reads all of it.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::rc::Rc;
 
 use dfs_proto::limits::MAX_LINE_BYTES;
@@ -73,7 +73,12 @@ impl Unpacked {
         }
         if is_utf16(&head) {
             file.wrap(&mut head, |file| {
-                Ok(Box::new(encoding_rs_io::DecodeReaderBytes::new(file)))
+                Ok(Box::new(Utf16 {
+                    file,
+                    decoder: encoding_rs::UTF_16LE.new_decoder(),
+                    text: Cursor::default(),
+                    is_done: false,
+                }))
             })?;
         }
         // Past the limit of a line, an LF could only end a line that is too long.
@@ -132,6 +137,32 @@ impl Unpacked {
         cause
             .downcast()
             .unwrap_or_else(|cause| error!(InvalidInput, "{file} is damaged or cut short: {cause}"))
+    }
+}
+
+/// The ready-made readers replace what is broken in silence, and this one fails.
+struct Utf16 {
+    file: BufReader<Reader>,
+    decoder: encoding_rs::Decoder,
+    text: Cursor<String>,
+    is_done: bool,
+}
+
+impl Read for Utf16 {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty() && !self.is_done {
+            let bytes = self.file.fill_buf()?;
+            let mut text = String::with_capacity(2 * bytes.len() + 16);
+            self.is_done = bytes.is_empty();
+            let (outcome, read) =
+                self.decoder.decode_to_string_without_replacement(bytes, &mut text, self.is_done);
+            if matches!(outcome, encoding_rs::DecoderResult::Malformed(..)) {
+                return Err(io::Error::other("it is not valid UTF-16"));
+            }
+            self.file.consume(read);
+            self.text = Cursor::new(text);
+        }
+        self.text.read(buffer)
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use dfs_proto::NodeId;
 use dfs_proto::limits::MIB;
 
-use crate::wire::{PlacedBlock, PlacedFile, Split};
+use crate::wire::{InputFile, PlacedFile, Split};
 
 /// Several tasks to a slot even out the end of a stage.
 const TASKS_PER_SLOT: u64 = 8;
@@ -43,8 +43,19 @@ impl Split {
 }
 
 impl Share {
+    /// How many stretches of the input it has.
+    pub fn run_count(&self) -> usize {
+        runs(&self.splits).count()
+    }
+
     /// Takes the split unless that would make the task too large, or leave no node that holds it all.
-    fn try_add(&mut self, split: &Split, nodes: &[NodeId], task_bytes: u64) -> bool {
+    fn try_add(
+        &mut self,
+        split: &Split,
+        nodes: &[NodeId],
+        task_bytes: u64,
+        cutting: Cutting,
+    ) -> bool {
         let bytes = split.end - split.start;
         let common: Vec<_> =
             self.nodes.iter().copied().filter(|node| nodes.contains(node)).collect();
@@ -53,7 +64,7 @@ impl Share {
         }
         self.nodes = common;
         self.cost_bytes += bytes;
-        match self.splits.last_mut() {
+        match self.splits.last_mut().filter(|_| matches!(cutting, Cutting::Free)) {
             Some(last) if split.start > 0 && last.positions().end == split.position => {
                 last.end = split.end
             }
@@ -66,7 +77,50 @@ impl Share {
     }
 }
 
-pub(crate) fn share_out(files: &[PlacedFile], slots: u32) -> Vec<Share> {
+pub(crate) fn runs(splits: &[Split]) -> impl Iterator<Item = &[Split]> {
+    splits.chunk_by(|a, b| a.positions().end == b.position)
+}
+
+/// Where files are cut.
+#[derive(Clone, Copy)]
+pub(crate) enum Cutting {
+    /// Wherever it evens out the work.
+    Free,
+    /// As Hadoop does: at the block size, held within these bytes.
+    AtBlocks { least_bytes: u64, most_bytes: u64 },
+}
+
+/// The end of each piece of a file, and the nodes that hold it.
+fn cut(placed: &PlacedFile, cutting: Cutting, task_bytes: u64) -> Vec<(u64, &[NodeId])> {
+    let PlacedFile { file: InputFile { length, .. }, blocks } = placed;
+    let (mut pieces, mut start) = (Vec::new(), 0);
+    while start < *length {
+        let block = blocks.get(blocks.partition_point(|block| block.end <= start));
+        start += match cutting {
+            Cutting::Free => {
+                let left_bytes = block.map_or(*length, |block| block.end) - start;
+                left_bytes
+                    .div_ceil(left_bytes.div_ceil(task_bytes))
+                    .next_multiple_of(4096)
+                    .min(left_bytes)
+            }
+            Cutting::AtBlocks { least_bytes, most_bytes } => {
+                let block_bytes = blocks.first().map_or(MAX_TASK_BYTES, |block| block.end);
+                let bytes = block_bytes.min(most_bytes).max(least_bytes).max(1);
+                // The last piece may be a tenth larger.
+                if length - start <= bytes.saturating_add(bytes / 10) {
+                    length - start
+                } else {
+                    bytes
+                }
+            }
+        };
+        pieces.push((start, block.map_or(&[][..], |block| &block.nodes)));
+    }
+    pieces
+}
+
+pub(crate) fn share_out(files: &[PlacedFile], slots: u32, cutting: Cutting) -> Vec<Share> {
     let total_bytes: u64 = files.iter().map(|placed| placed.file.length + OPEN_BYTES).sum();
     let task_bytes =
         (total_bytes / u64::from(slots) / TASKS_PER_SLOT).clamp(MIN_TASK_BYTES, MAX_TASK_BYTES);
@@ -74,34 +128,23 @@ pub(crate) fn share_out(files: &[PlacedFile], slots: u32) -> Vec<Share> {
     // The share that took the last split, and for each node the last share that it holds.
     let (mut latest, mut open): (Option<usize>, BTreeMap<NodeId, usize>) = Default::default();
     let mut position = 0;
-    for PlacedFile { file, blocks } in files {
-        let rest = PlacedBlock { end: file.length, nodes: Vec::new() };
+    for placed in files {
         let mut start = 0;
-        for block in blocks.iter().chain([&rest]) {
-            while start < block.end {
-                let left_bytes = block.end - start;
-                let even_bytes = left_bytes.div_ceil(left_bytes.div_ceil(task_bytes));
-                let end = block.end.min(start + even_bytes.next_multiple_of(4096));
-                let split = Split { file: file.clone(), start, end, position: position + start };
-                let mut candidates = latest
-                    .into_iter()
-                    .chain(block.nodes.iter().filter_map(|node| open.get(node).copied()));
-                let taker = candidates
-                    .find(|&share| shares[share].try_add(&split, &block.nodes, task_bytes));
-                latest = taker.or_else(|| {
-                    let cost_bytes = end - start + OPEN_BYTES;
-                    open.extend(block.nodes.iter().map(|&node| (node, shares.len())));
-                    shares.push(Share {
-                        splits: vec![split],
-                        nodes: block.nodes.clone(),
-                        cost_bytes,
-                    });
-                    Some(shares.len() - 1)
-                });
-                start = end;
-            }
+        for (end, nodes) in cut(placed, cutting, task_bytes) {
+            let split = Split { file: placed.file.clone(), start, end, position: position + start };
+            let mut candidates =
+                latest.into_iter().chain(nodes.iter().filter_map(|node| open.get(node).copied()));
+            let taker =
+                candidates.find(|&share| shares[share].try_add(&split, nodes, task_bytes, cutting));
+            latest = taker.or_else(|| {
+                let cost_bytes = end - start + OPEN_BYTES;
+                open.extend(nodes.iter().map(|&node| (node, shares.len())));
+                shares.push(Share { splits: vec![split], nodes: nodes.into(), cost_bytes });
+                Some(shares.len() - 1)
+            });
+            start = end;
         }
-        position += file.length;
+        position += placed.file.length;
     }
     shares
 }
@@ -109,7 +152,7 @@ pub(crate) fn share_out(files: &[PlacedFile], slots: u32) -> Vec<Share> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::InputFile;
+    use crate::wire::PlacedBlock;
 
     #[test]
     fn the_shares_cover_the_input_once_and_each_lies_on_its_nodes() {
@@ -133,7 +176,7 @@ mod tests {
                 })
                 .collect();
             let mut covered = Vec::new();
-            for share in share_out(&files, 3) {
+            for share in share_out(&files, 3, Cutting::Free) {
                 assert!(
                     !share.nodes.is_empty()
                         && share.splits.is_sorted_by_key(|split| split.position)
@@ -163,7 +206,7 @@ mod tests {
             file: InputFile { location: index.to_string(), length: 100, inode: None },
             blocks: vec![PlacedBlock { end: 100, nodes: vec![NodeId(index % 6)] }],
         };
-        let shares = share_out(&(0..5000).map(file).collect::<Vec<_>>(), 6);
+        let shares = share_out(&(0..5000).map(file).collect::<Vec<_>>(), 6, Cutting::Free);
         assert!(shares.len() <= 60, "{}", shares.len());
     }
 }

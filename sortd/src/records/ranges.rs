@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::classify::Classifier;
 use super::{Record, common_prefix_len, prefix};
+use crate::Planner;
 
 /// So much input makes a bucket that is sorted inside the processor's cache.
 const BUCKET_INPUT_BYTES: u64 = 512 << 10;
@@ -60,10 +61,11 @@ pub struct Ranges {
 
 impl Ranges {
     /// How many buckets to aim for.
-    pub fn buckets_for(input_bytes: u64, parts: u32) -> usize {
+    pub fn buckets_for(planner: &Planner, parts: u32) -> usize {
         let for_parts = if parts == 1 { 1 } else { u64::from(parts) * BUCKETS_PER_PART };
-        (input_bytes / BUCKET_INPUT_BYTES).max(for_parts).min(MAX_BUCKETS).max(parts.into())
-            as usize
+        let for_cache =
+            (planner.input_bytes() / BUCKET_INPUT_BYTES).min(planner.bucket_limit() as u64);
+        for_cache.max(for_parts).min(MAX_BUCKETS).max(parts.into()) as usize
     }
 
     pub fn from_samples(samples: &[Samples], buckets: usize, reverse: bool) -> Self {

@@ -12,7 +12,7 @@ const LOOKUPS_AT_ONCE: usize = 32;
 pub(super) async fn find(client: &Client, pattern: &str) -> Result<Option<Vec<PlacedFile>>> {
     let name = |entry: &Entry| entry.path.name().unwrap_or_default().to_owned();
     let mut pending = client.glob(pattern).await?;
-    pending.retain(|entry| !is_hidden_match(pattern, &name(entry)));
+    pending.retain(|entry| !is_hidden_match(pattern, entry.path.as_str()));
     if pending.is_empty() {
         return Ok(None);
     }

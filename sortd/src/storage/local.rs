@@ -68,18 +68,16 @@ impl Spools {
 }
 
 pub(super) async fn find(pattern: &str, spools: &Spools) -> Result<Option<Vec<PlacedFile>>> {
+    // Pipes, devices and the files under /proc all claim to be empty.
     if pattern == STANDARD_STREAM
-        || fs::metadata(pattern).is_ok_and(|it| !it.is_file() && !it.is_dir())
+        || fs::metadata(pattern).is_ok_and(|it| !it.is_dir() && (!it.is_file() || it.len() == 0))
     {
         return Ok(Some(vec![spools.add(pattern).await?]));
     }
     let mut matches = vec![pattern.to_owned()];
     if probe(pattern.as_ref())?.is_none() {
         matches = glob::expand(&LocalTree, pattern).await?;
-        matches.retain(|path| {
-            Path::new(path).exists()
-                && !is_hidden_match(pattern, path.rsplit('/').next().unwrap_or(path))
-        });
+        matches.retain(|path| Path::new(path).exists() && !is_hidden_match(pattern, path));
     }
     let mut files = Vec::new();
     for path in &matches {

@@ -27,7 +27,9 @@ pub(super) fn local_part(text: &str) -> Option<&str> {
 
 /// The path of an `hdfs://` URL, which must name no host or one of these namenodes.
 pub(super) fn cluster_part<'a>(text: &'a str, namenodes: &[String]) -> Result<&'a str> {
-    let Some(rest) = text.strip_prefix("hdfs://") else { return Ok(text) };
+    let Some(rest) = text.strip_prefix("hdfs://") else {
+        return Ok(text.strip_prefix("hdfs:").filter(|path| path.starts_with('/')).unwrap_or(text));
+    };
     let (host, path) = rest.find('/').map_or((rest, "/"), |slash| rest.split_at(slash));
     if !host.is_empty() && !namenodes.contains(&host.replace("localhost", "127.0.0.1")) {
         bail!(

@@ -155,8 +155,12 @@ fn is_hidden(name: &str) -> bool {
     name.starts_with(['_', '.'])
 }
 
-/// Whether a pattern's match was found by a wildcard, though its name is hidden.
-fn is_hidden_match(pattern: &str, name: &str) -> bool {
-    let last = pattern.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    is_hidden(name) && !is_hidden(last) && dfs_client::glob::is_pattern(last)
+/// Whether a wildcard led to a hidden name on this path, which the pattern does not begin to spell.
+fn is_hidden_match(pattern: &str, path: &str) -> bool {
+    let is_special = |name: &&str| is_hidden(name) && !matches!(*name, "." | "..");
+    let pieces = pattern.split(['/', '{', ',', '}']).filter(is_special);
+    let stems: Vec<_> =
+        pieces.filter_map(|piece| piece.split(['*', '?', '[', '\\']).next()).collect();
+    let is_spelled = |name: &str| stems.iter().any(|stem| name.starts_with(stem));
+    dfs_client::glob::is_pattern(pattern) && !path.split('/').filter(is_special).all(is_spelled)
 }

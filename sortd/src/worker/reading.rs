@@ -16,7 +16,7 @@ impl Task {
     /// The same, as runs of splits that follow each other in the input. For equal keys to keep the
     /// order of the input, flush what was gathered for the shuffle at the end of each run.
     pub fn runs(&self) -> impl Iterator<Item = &[Split]> {
-        self.splits().chunk_by(|a, b| a.positions().end == b.position)
+        crate::input::runs(self.splits())
     }
 
     /// Opens a split's file, to read the split or parts of the file that the job picks.

@@ -66,8 +66,12 @@ fn fetch(task: &Task, file: &ShippedFile, path: &Path) -> Result<()> {
         bail!(Internal, "{} was not stored", file.name)
     };
     let found = task.storage.find(location)?;
-    let Some([placed]) = found.as_deref() else {
-        bail!(NotFound, "{location} is not one file, and cannot be shipped")
+    let is_file = task.storage.probe(&task.storage.locate(location)?)? == Some(false);
+    let Some([placed]) = found.as_deref().filter(|_| is_file) else {
+        bail!(
+            InvalidInput,
+            "{location} is not a file, and only files can be shipped from the cluster"
+        )
     };
     let source = task.storage.open(&placed.file)?;
     path.parent().map_or(Ok(()), fs::create_dir_all)?;

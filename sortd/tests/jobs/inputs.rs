@@ -47,6 +47,12 @@ async fn utf16_becomes_utf8() {
     {
         assert_eq!(sort("--by text", &input).await.unwrap(), "a\né\n𝄞\n");
         assert_eq!(sort("--by text", gzip(&input)).await.unwrap(), "a\né\n𝄞\n");
+        assert!(
+            sort("--by text", &input[..input.len() - 1])
+                .await
+                .unwrap_err()
+                .contains("not valid UTF-16")
+        );
     }
 }
 
@@ -112,14 +118,22 @@ async fn bad_paths_are_refused_before_any_work() {
 
 #[tokio::test]
 async fn hidden_files_are_read_only_when_named() {
-    for (input, output) in [("in", "1\n2\n"), ("in/*", "1\n2\n"), ("in/_more", "3\n")] {
+    for (input, output) in [
+        ("in", "1\n2\n"),
+        ("in/*", "1\n2\n"),
+        ("in/_more", "3\n"),
+        ("in/*/*", "1\n"),
+        ("in/_t*/*", "4\n"),
+    ] {
         let folder = Folder::with_inputs(&["2\n"]);
         fs::create_dir(folder.path("in/deeper")).unwrap();
+        fs::create_dir(folder.path("in/_temporary")).unwrap();
+        fs::write(folder.path("in/_temporary/a"), "4\n").unwrap();
         for (name, content) in [("in/deeper/a", "1\n"), ("in/_more", "3\n"), ("in/.note", "text\n")]
         {
             fs::write(folder.path(name), content).unwrap();
         }
-        folder.run_on(&Sort::default(), &[input, "out"]).await.unwrap();
+        folder.run_on(&Sort::default(), &[input, &format!("./{input}"), "out"]).await.unwrap();
         assert_eq!(folder.output(), output.as_bytes(), "{input}");
     }
 }

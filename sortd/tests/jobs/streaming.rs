@@ -70,6 +70,9 @@ async fn lines_are_cut_and_ordered_as_in_hadoop() {
             "LongValueSum:a\t2\nLongValueMax:b\t7\nLongValueSum:a\t3\n",
             "b\t7\na\t5\n",
         ),
+        ("--mapper 'tail -n +2' --reducer 'wc -l'", &"row\n".repeat(1_000_000), "999999\t\n"),
+        ("--mapper \"sh -c 'exec 3<&0; (sleep 0.2; cat <&3) &'\"", "a\n", "a\t\n"),
+        ("-D stream.map.output.field.separator=, --combiner cat", "a,2\na,1\n", "a\t2\na\t1\n"),
         (secondary, "a.9.x\nb.1.y\na.10.z\n", "b.1\ty\na.10\tz\na.9\tx\n"),
     ] {
         assert_eq!(output(options, input).await, expected, "{options}");
@@ -120,10 +123,15 @@ async fn failures_say_what_happened() {
 
 #[tokio::test]
 async fn nothing_that_a_program_started_outlives_its_task() {
-    let pid = output("--mapper 'sh -c \"sleep 600 & echo $!\"'", "a\n").await;
+    let pid =
+        output("--mapper 'sh -c \"timeout 600 sleep 600 >/dev/null & echo $!\"'", "a\n").await;
     let is_running = || {
-        fs::read(format!("/proc/{}/cmdline", pid.trim()))
-            .is_ok_and(|line| line.starts_with(b"sleep"))
+        fs::read(format!("/proc/{}/cmdline", pid.trim())).is_ok_and(|line| line.ends_with(b"600\0"))
     };
-    assert!(pid.trim().parse::<u32>().is_ok() && !is_running());
+    pid.trim().parse::<u32>().unwrap();
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
+    while is_running() {
+        assert!(std::time::Instant::now() < deadline, "it is still running");
+        tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+    }
 }

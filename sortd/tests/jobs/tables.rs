@@ -22,6 +22,14 @@ async fn rows_move_and_keep_their_bytes() {
         ("--key n", "n,t\n", "n,t\n"),
         ("--key n", "", ""),
         (
+            "--key date",
+            "Date,2027-01-02,\nname,date,sum\na,z,1\nb,y,2\n",
+            "name,date,sum\nb,y,2\na,z,1\n",
+        ),
+        ("--key date", "Date,2027-01-02\nname,date\na,z\nb,y\n", "name,date\nb,y\na,z\n"),
+        ("--csv --header -k2,2n", "Report\nname,n\na,3\nb,1\n", "name,n\nb,1\na,3\n"),
+        ("--key t", "\u{feff}t,n\nb,1\n\u{feff}t,n\na,2\n", "t,n\na,2\nb,1\n"),
+        (
             "--jsonl --key n",
             "{\"n\": 10}\n\n{}\n{\"N\":\"9\"}\n{\"n\":null}\n",
             "{\"N\":\"9\"}\n{\"n\": 10}\n{}\n{\"n\":null}\n",
@@ -55,14 +63,24 @@ async fn what_is_unclear_is_refused_with_the_option_that_settles_it() {
             "FILE line 2: '1,50' in p is a number in another spelling; use --decimal-comma",
         ),
         ("--key p", "p\n$5\n", "use --currency '$'"),
-        ("--key p", "q,p\na,1,50\n", "FILE line 2: it has 3 cells, and the header has 2"),
+        ("--key p", "q,p\na,1,50\n", "FILE line 2: 'a,1,50' has 3 cells, and the header has 2"),
         ("--key p", "p,q\n1,a\n2,\"b\n3,c\n", "FILE line 3: a quote is never closed"),
-        ("--key p", "p,q\n1,\"a\"b\n", "FILE line 2: cell 2 goes on after its closing quote"),
+        (
+            "--key p",
+            "p,q\n1,\"a\"b\n",
+            "FILE line 2: in '1,\"a\"b', cell 2 goes on after its closing quote",
+        ),
         (
             "--key cost",
             "Title\nname,price\na,1\n",
             "FILE has no column named cost; its columns seem to be: name, price",
         ),
+        ("--key p", "p;q\n1,5E+10;a\n", "use --decimal-comma"),
+        ("--key p", "p\nR$ 10\n", "use --currency 'R$'"),
+        ("--key p", "p\n10 kr\n", "use --currency 'kr'"),
+        ("--key p", "p\n- 5\n", "looks like a number, but is none"),
+        ("--key n", "t,n\rb,1\ra,2\r\n", "ends some lines with CR"),
+        ("--csv -k3,3n", "a,1\n", "no row has a column 3"),
         ("--key a", "a,a\n1,2\n", "several columns named a"),
         ("--key n", "{\"n\": 1}\n", "use --jsonl"),
         ("--csv", "1,5;2\n2,5;1\n", "name it with -t"),
@@ -84,6 +102,19 @@ async fn what_is_unclear_is_refused_with_the_option_that_settles_it() {
     let error =
         Folder::with_inputs(&["a,b\n", "b,a\n"]).run(&job::<Sort>("--key a")).await.unwrap_err();
     assert!(error.message.contains("have different headers"), "{error}");
+}
+
+#[tokio::test]
+async fn a_type_is_that_of_most_values_in_whatever_file() {
+    let folder = Folder::with_inputs(&["k\nn/a\n", "k\n3\n1\n"]);
+    folder.run(&job::<Sort>("--key k --on-error skip")).await.unwrap();
+    assert_eq!(folder.output(), b"k\n1\n3\n");
+}
+
+#[tokio::test]
+async fn a_key_that_no_line_has_is_pointed_out() {
+    let status = Folder::with_inputs(&["a,3\nb,1\n"]).run(&job::<Sort>("-k2,2n")).await.unwrap();
+    assert!(status.notes[0].contains("name the separator with -t"));
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! What the start of a file says: its separator, its header, and the titles above that.
 
+use std::cmp::Reverse;
+
 use dfs_proto::{Result, bail, error, excerpt};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +50,13 @@ impl Head {
         let starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', &text).map(|end| end + 1));
         let starts: Vec<_> = starts.filter(|&start| start < text.len()).take(HEAD_LINES).collect();
         let file = lines.origin().name();
+        let first_line = crate::input::split_lines(&text).next().unwrap_or_default();
+        if first_line.iter().take_while(|&&byte| byte != b'"').any(|&byte| byte == b'\r') {
+            bail!(
+                InvalidInput,
+                "{file} ends some lines with CR and others with LF; save it with one kind of line end"
+            );
+        }
         let found = match keys.shape {
             _ if starts.is_empty() => None,
             Shape::Csv if keys.names().next().is_some() => find_named(keys, &text, &starts, file)?,
@@ -146,7 +155,8 @@ fn readings<'a>(keys: &Keys, text: &'a [u8], start: usize) -> impl Iterator<Item
     separators.into_iter().filter_map(move |separator| Candidate::row(text, start, separator))
 }
 
-/// The first row that has every key's name, unless that is a title of one cell above a wider such row.
+/// The row that has every key's name. A title such as `Date,2027-01-02` may have it too, so the widest
+/// wins, then the one with the fewest cells that start with a digit, then the first.
 fn find_named<'a>(
     keys: &Keys,
     text: &'a [u8],
@@ -155,12 +165,16 @@ fn find_named<'a>(
 ) -> Result<Option<Candidate<'a>>> {
     let has = |row: &Candidate, name| row.names.iter().any(|found| is_named(found, name));
     let has_all = |row: &Candidate| keys.names().all(|name| has(row, name));
-    let mut matches = starts.iter().filter_map(|&start| {
+    let matches = starts.iter().filter_map(|&start| {
         readings(keys, text, start).filter(has_all).max_by_key(|row| row.names.len())
     });
-    if let Some(first) = matches.next() {
-        let wider = (first.filled() == 1).then(|| matches.find(|row| row.filled() > 1)).flatten();
-        return Ok(wider.or(Some(first)));
+    let rank = |row: &Candidate| {
+        let with_digits =
+            row.names.iter().filter(|name| name.starts_with(|it: char| it.is_ascii_digit()));
+        (Reverse(row.names.iter().rposition(|name| !name.is_empty())), with_digits.count())
+    };
+    if let Some(header) = matches.min_by_key(rank) {
+        return Ok(Some(header));
     }
     if text.trim_ascii_start().starts_with(b"{") {
         bail!(InvalidInput, "{file} looks like JSON Lines; use --jsonl");
@@ -191,7 +205,16 @@ fn find_first<'a>(
         readings(keys, text, start).count() < keys.separator.map_or(SEPARATORS.len(), |_| 1)
             && readings(keys, text, start).all(|row| !row.row.iter().any(u8::is_ascii_alphanumeric))
     };
-    let Some(start) = starts.iter().copied().find(|start| !is_empty(start)) else {
+    // A header of one cell would lack the key's column, so it is a title.
+    let is_title = |&start: &usize| {
+        keys.has_header
+            && keys.needs_second_column()
+            && readings(keys, text, start).all(|row| {
+                row.filled() == 1 && row.names.first().is_some_and(|name| !name.is_empty())
+            })
+    };
+    let mut filled = starts.iter().copied().filter(|start| !is_empty(start));
+    let Some(start) = filled.clone().find(|start| !is_title(start)).or(filled.next()) else {
         return Ok(None);
     };
     let (mut rows, single): (Vec<_>, Vec<_>) =

@@ -128,6 +128,7 @@ pub(super) fn run(
         title_count: 0,
         rejected_count: 0,
     };
+    let mut has_seen_key = false;
     for run in task.runs() {
         for split in run {
             let mut lines = task.open(split)?;
@@ -139,6 +140,7 @@ pub(super) fn run(
                 &mut lines,
                 &mut mapper,
             )?;
+            has_seen_key |= mapper.extractor.has_seen_key;
         }
         // Whole lines that are equal have no order to keep.
         if keys.shape != Shape::Text {
@@ -156,5 +158,5 @@ pub(super) fn run(
         .into_iter()
         .filter(|&(_, count)| count > 0)
         .for_each(|(name, count)| task.count(name, count));
-    Ok(())
+    task.report(&has_seen_key)
 }

@@ -55,7 +55,7 @@ impl Job for Sort {
 
         let input_bytes = planner.input_bytes();
         let parts = if self.limit.is_some() { 1 } else { planner.parts_for(input_bytes) };
-        let buckets = Ranges::buckets_for(input_bytes, parts);
+        let buckets = Ranges::buckets_for(planner, parts);
         let (mut samples, mut places): (Vec<Samples>, Vec<Vec<Places>>) = Default::default();
         if buckets > 1 {
             let step = Step::Sample(layout.clone(), Samples::stride_bytes(input_bytes, buckets));
@@ -73,6 +73,15 @@ impl Job for Sort {
             header: layout.header.clone(),
         };
         let mapped = planner.map("map", &Step::Map(layout, ranges, integers))?;
+        if keys.shape == Shape::Fields
+            && planner.counter("records_in") > 0
+            && !mapped.reports()?.contains(&true)
+        {
+            planner.note(
+                "the first key is empty in every line; check -k, or name the separator with -t"
+                    .into(),
+            );
+        }
         let (rejected_bytes, bucket_bytes) = mapped.bucket_bytes.split_last().unwrap_or((&0, &[]));
         planner.reduce(
             "reduce",
@@ -140,9 +149,10 @@ impl Sort {
     /// The error for a bad record, with the ways out that are the same for all.
     #[cold]
     fn reject(&self, origin: &Origin, offset: u64, why: String) -> Error {
-        const BYTE_ORDER_MARK_BYTES: u64 = 3;
         let mut error = origin.reject(offset, why);
-        let may_be_header = offset <= BYTE_ORDER_MARK_BYTES && !self.header && self.key.is_empty();
+        let may_be_header = offset <= crate::input::BYTE_ORDER_MARK.len() as u64
+            && !self.header
+            && self.key.is_empty();
         if may_be_header && error.message.contains(" line 1: ") {
             error.message += ", or --header if it is a header";
         } else if !self.check {

@@ -6,6 +6,7 @@ use dfs_proto::limits::MAX_LINE_BYTES;
 use super::csv::ends_inside;
 use super::head::Head;
 use super::keys::{Keys, Shape};
+use crate::input::BYTE_ORDER_MARK;
 use crate::{Chunk, Lines, Origin, Split, Task};
 
 pub(super) trait Visitor {
@@ -127,7 +128,12 @@ impl<'a> Rows<'a> {
     ) -> Result<()> {
         match &self.head.header {
             // Files that were joined have a header each. In a single column it could be a value.
-            Some(header) if header.names.len() > 1 && header.line == row => visitor.title(row),
+            Some(header)
+                if header.names.len() > 1
+                    && header.line == row.strip_prefix(BYTE_ORDER_MARK).unwrap_or(row) =>
+            {
+                visitor.title(row)
+            }
             _ => visitor.row(row, origin, offset),
         }
     }

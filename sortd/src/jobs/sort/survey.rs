@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::csv::ends_inside;
 use super::head::{Head, Header};
-use super::keys::{Extractor, Keys, Look, Shape, is_named};
+use super::keys::{Extractor, Keys, Look, Place, Shape, is_named};
 use super::rows::{Rows, Visitor};
 use super::{By, Step};
 use crate::{Origin, Planner, Split, Task};
 
 /// A key's type is that of most of its first values, of which there are at most this many.
-const VOTERS: u32 = 1000;
+const VOTERS: usize = 1000;
 
 /// What every later task needs to know of the input.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -22,10 +22,10 @@ pub struct Layout {
     inside: Vec<u64>,
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Votes {
-    numbers: u32,
-    texts: u32,
+    /// For each of the key's first values, whether it is text.
+    are_texts: Vec<bool>,
     is_present: bool,
 }
 
@@ -85,19 +85,26 @@ impl Layout {
         }
 
         for (index, key) in keys.keys.iter().enumerate() {
-            let mut votes = findings.iter().map(|finding| finding.votes[index]);
-            if keys.shape == Shape::Jsonl
+            if keys.is_table()
                 && findings.iter().any(|it| it.has_rows)
-                && !votes.clone().any(|it| it.is_present)
+                && !findings.iter().any(|it| it.votes[index].is_present)
             {
-                bail!(
-                    InvalidInput,
-                    "no record has a field named {}; check --key",
-                    keys.names().nth(index).unwrap_or_default()
-                );
+                match &key.place {
+                    Place::Name(name) if keys.shape == Shape::Jsonl => {
+                        bail!(InvalidInput, "no record has a field named {name}; check --key")
+                    }
+                    Place::Name(_) => {}
+                    Place::Fields(range) => bail!(
+                        InvalidInput,
+                        "no row has a column {}; check -k, or name the separator with -t",
+                        range.columns().0 + 1
+                    ),
+                }
             }
-            let is_text =
-                votes.find(|it| it.numbers + it.texts > 0).is_some_and(|it| it.texts > it.numbers);
+            let outside =
+                findings.iter().filter(|it| layout.inside.binary_search(&it.position).is_err());
+            let votes = outside.flat_map(|it| &it.votes[index].are_texts).take(VOTERS);
+            let is_text = votes.map(|&is_text| if is_text { 1 } else { -1 }).sum::<i32>() > 0;
             layout.types.push(key.declared.unwrap_or(if is_text { By::Text } else { By::Number }));
         }
         Ok(layout)
@@ -107,15 +114,15 @@ impl Layout {
 struct Ballot<'a> {
     keys: &'a Keys,
     extractor: Extractor<'a>,
-    rows: u32,
+    has_rows: bool,
     votes: Vec<Votes>,
 }
 
 impl Ballot<'_> {
     fn is_closed(&self) -> bool {
         let is_settled = |(key, votes): (&super::keys::Key, &Votes)| match key.declared {
-            Some(_) => votes.is_present || self.keys.shape != Shape::Jsonl,
-            None => self.rows >= VOTERS && votes.numbers + votes.texts > 0,
+            Some(_) => votes.is_present || !self.keys.is_table(),
+            None => votes.are_texts.len() == VOTERS,
         };
         self.keys.keys.iter().zip(&self.votes).all(is_settled)
     }
@@ -130,14 +137,11 @@ impl Visitor for Ballot<'_> {
         let is_record = self.extractor.values(row, |index, value| {
             let votes = &mut self.votes[index];
             votes.is_present |= value.is_some();
-            match value.filter(|value| !value.is_empty()).map(|value| self.keys.look(value)) {
-                Some(Look::Text) => votes.texts += 1,
-                Some(Look::Number | Look::OtherSpelling) => votes.numbers += 1,
-                None => {}
-            }
+            let voter = value.filter(|value| !value.is_empty() && votes.are_texts.len() < VOTERS);
+            votes.are_texts.extend(voter.map(|value| self.keys.look(value) == Look::Text));
             Ok(())
         });
-        self.rows += u32::from(is_record == Ok(true));
+        self.has_rows |= is_record == Ok(true);
         Ok(())
     }
 }
@@ -159,7 +163,7 @@ fn survey_split(keys: &Keys, task: &Task, split: &Split) -> Result<Finding> {
     let mut ballot = Ballot {
         keys,
         extractor: Extractor::new(keys, &head),
-        rows: 0,
+        has_rows: false,
         votes: vec![Votes::default(); keys.keys.len()],
     };
     let is_followed =
@@ -183,7 +187,7 @@ fn survey_split(keys: &Keys, task: &Task, split: &Split) -> Result<Finding> {
         position: split.position,
         start,
         ends_inside,
-        has_rows: ballot.rows > 0,
+        has_rows: ballot.has_rows,
         votes: ballot.votes,
     })
 }

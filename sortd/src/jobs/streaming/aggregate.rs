@@ -9,8 +9,8 @@ use super::process::Receiver;
 enum Total {
     Long(i64, fn(i64, i64) -> i64),
     Double(f64),
-    Text(String, fn(String, String) -> String),
-    Distinct(BTreeSet<String>),
+    Text(Vec<u8>, fn(Vec<u8>, Vec<u8>) -> Vec<u8>),
+    Distinct(BTreeSet<Vec<u8>>),
 }
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl Aggregate {
         if self.0.as_ref().is_some_and(|(current, _)| current != key) {
             self.finish(receive)?;
         }
-        let value = String::from_utf8_lossy(value);
+        let (bytes, value) = (value, String::from_utf8_lossy(value));
         let wrong = |why| {
             error!(
                 InvalidInput,
@@ -43,8 +43,8 @@ impl Aggregate {
                     b"LongValueMax" => Total::Long(i64::MIN, i64::max),
                     b"LongValueMin" => Total::Long(i64::MAX, i64::min),
                     b"DoubleValueSum" => Total::Double(0.0),
-                    b"StringValueMax" => Total::Text(value.to_string(), String::max),
-                    b"StringValueMin" => Total::Text(value.to_string(), String::min),
+                    b"StringValueMax" => Total::Text(bytes.into(), Ord::max),
+                    b"StringValueMin" => Total::Text(bytes.into(), Ord::min),
                     b"UniqValueCount" => Total::Distinct(BTreeSet::new()),
                     _ => {
                         return Err(wrong(
@@ -62,8 +62,8 @@ impl Aggregate {
             Total::Double(total) => {
                 *total += value.trim().parse::<f64>().map_err(|_| wrong("is not a number"))?
             }
-            Total::Text(total, join) => *total = join(std::mem::take(total), value.to_string()),
-            Total::Distinct(seen) => seen.extend([value.to_string()]),
+            Total::Text(total, join) => *total = join(std::mem::take(total), bytes.into()),
+            Total::Distinct(seen) => seen.extend([bytes.to_vec()]),
         }
         Ok(())
     }
@@ -71,12 +71,12 @@ impl Aggregate {
     pub fn finish(&mut self, receive: &mut Receiver) -> Result<()> {
         let Some((key, total)) = self.0.take() else { return Ok(()) };
         let total = match total {
-            Total::Long(total, _) => total.to_string(),
-            Total::Double(total) => format!("{total:?}"),
+            Total::Long(total, _) => total.to_string().into(),
+            Total::Double(total) => format!("{total:?}").into(),
             Total::Text(total, _) => total,
-            Total::Distinct(seen) => seen.len().to_string(),
+            Total::Distinct(seen) => seen.len().to_string().into(),
         };
         let name = key.splitn(2, |&byte| byte == b':').last().unwrap_or_default();
-        receive(&[name, b"\t", total.as_bytes()].concat())
+        receive(&[name, b"\t", &total].concat())
     }
 }

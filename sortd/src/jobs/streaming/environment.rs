@@ -8,6 +8,8 @@ use tempfile::TempDir;
 use super::Streaming;
 use super::process::Process;
 use super::settings::Settings;
+use super::shuffle::Partitions;
+use super::warden::Warden;
 use crate::{Split, Task};
 
 /// All else is withheld, so that no secret of the worker's reaches a program.
@@ -17,13 +19,16 @@ pub(super) struct Environment<'a> {
     pub job: &'a Streaming,
     pub settings: Settings,
     pub task: &'a Task,
-    pub reducers: u32,
+    pub partitions: Partitions,
+    /// Before the folder, so that the programs are gone when that is removed.
+    pub warden: Warden,
     dir: TempDir,
 }
 
 impl<'a> Environment<'a> {
-    pub fn new(job: &'a Streaming, task: &'a Task, reducers: u32) -> Result<Self> {
-        Ok(Self { job, settings: job.resolve()?, task, reducers, dir: task.working_dir()? })
+    pub fn new(job: &'a Streaming, task: &'a Task, partitions: Partitions) -> Result<Self> {
+        let (settings, warden) = (job.resolve()?, Warden::start()?);
+        Ok(Self { job, settings, task, partitions, warden, dir: task.working_dir()? })
     }
 
     /// `None` if the command only passes its lines on.
@@ -53,6 +58,7 @@ impl<'a> Environment<'a> {
             command.envs(names.map(|name| (name, &value)));
         }
         command.envs(self.job.cmdenv.iter().cloned());
+        self.warden.watch(&mut command);
         Process::start(self, format!("the {role} `{text}`"), command).map(Some)
     }
 
@@ -66,7 +72,10 @@ impl<'a> Environment<'a> {
         );
         let mut facts = vec![
             (["mapreduce_job_id", "mapred_job_id"], job.into()),
-            (["mapreduce_job_reduces", "mapred_reduce_tasks"], self.reducers.to_string()),
+            (
+                ["mapreduce_job_reduces", "mapred_reduce_tasks"],
+                self.partitions.reducers.to_string(),
+            ),
             (["mapreduce_task_id", "mapred_tip_id"], format!("task_{task}")),
             (
                 ["mapreduce_task_attempt_id", "mapred_task_id"],

@@ -7,6 +7,7 @@ mod process;
 mod settings;
 mod shuffle;
 mod stderr;
+mod warden;
 
 use dfs_proto::limits::MAX_PARTS;
 use dfs_proto::{ErrorKind, Result, bail};
@@ -19,12 +20,12 @@ use environment::Environment;
 pub use options::Streaming;
 use process::Receiver;
 use settings::Cut;
-use shuffle::{Collector, buckets_per_reducer};
+use shuffle::{Collector, Partitions};
 
 #[derive(Serialize, Deserialize)]
 pub enum Step {
-    Map { reducers: u32 },
-    Reduce { reducers: u32 },
+    Map(Partitions),
+    Reduce(Partitions),
 }
 
 impl Job for Streaming {
@@ -61,18 +62,21 @@ impl Job for Streaming {
     }
 
     fn plan(&self, planner: &mut Planner) -> Result<()> {
-        let reducers = self.resolve()?.reducers.or(planner.parts()).unwrap_or(1);
+        let settings = self.resolve()?;
+        let reducers = settings.reducers.or(planner.parts()).unwrap_or(1);
         if reducers > MAX_PARTS {
             bail!(InvalidInput, "-numReduceTasks must be at most {MAX_PARTS}");
         }
-        let mapped = planner.map("map", &Step::Map { reducers })?;
+        planner.cut_at_blocks(settings.least_split_bytes, settings.most_split_bytes);
+        let partitions = Partitions::new(reducers, planner.bucket_limit());
+        let mapped = planner.map("map", &Step::Map(partitions))?;
         if reducers == 0 {
             return Ok(());
         }
-        let each = buckets_per_reducer(reducers);
+        let each = partitions.buckets_each;
         let buckets: Vec<_> =
             (0..reducers).map(|reducer| reducer * each..(reducer + 1) * each).collect();
-        planner.reduce("reduce", &Step::Reduce { reducers }, &[&mapped], &buckets)?;
+        planner.reduce("reduce", &Step::Reduce(partitions), &[&mapped], &buckets)?;
         let [sent, received] =
             ["map_output_records", "reduce_input_records"].map(|it| planner.counter(it));
         if sent != received {
@@ -86,16 +90,16 @@ impl Job for Streaming {
 
     fn run(&self, step: Step, task: &Task) -> Result<()> {
         match step {
-            Step::Map { reducers: 0 } => {
-                let environment = Environment::new(self, task, 0)?;
+            Step::Map(partitions) if partitions.reducers == 0 => {
+                let environment = Environment::new(self, task, partitions)?;
                 let mut output = Output::new(&environment, &environment.settings.map_output);
                 task.splits().iter().try_for_each(|split| {
                     map(&environment, split, &mut |line| output.write(line))
                 })?;
                 output.close()
             }
-            Step::Map { reducers } => {
-                let environment = Environment::new(self, task, reducers)?;
+            Step::Map(partitions) => {
+                let environment = Environment::new(self, task, partitions)?;
                 let mut collector = Collector::new(&environment);
                 for run in task.runs() {
                     run.iter().try_for_each(|split| {
@@ -106,7 +110,7 @@ impl Job for Streaming {
                 task.count("map_output_records", collector.count);
                 Ok(())
             }
-            Step::Reduce { reducers } => reduce(&Environment::new(self, task, reducers)?),
+            Step::Reduce(partitions) => reduce(&Environment::new(self, task, partitions)?),
         }
     }
 }

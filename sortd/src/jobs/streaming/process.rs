@@ -1,12 +1,12 @@
-//! Runs one user's program: feeds it, drains it, times it out, and lets nothing of it outlive the task.
+//! Runs one user's program: feeds it, drains it, and times it out.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+
+use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use dfs_proto::limits::MAX_LINE_BYTES;
-use dfs_proto::{Context, Error, Result, bail, error};
+use dfs_proto::{Error, Result, bail, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::Environment;
@@ -19,36 +19,6 @@ const LOOK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 /// Takes the lines that a program prints.
 pub(super) type Receiver<'a> = dyn FnMut(&[u8]) -> Result<()> + 'a;
-
-/// The leader of a process group, which kills the group when its stdin closes. That happens even if the
-/// worker is killed.
-struct Warden(Child);
-
-impl Warden {
-    fn start() -> io::Result<Self> {
-        let mut command = Command::new("/bin/sh");
-        command
-            .args(["-c", "trap '' TERM INT HUP; read _; kill -KILL 0"])
-            .env_clear()
-            .process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
-    }
-
-    fn kill_group(&mut self) {
-        rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.0),
-            rustix::process::Signal::KILL,
-        )
-        .ok();
-    }
-}
-
-impl Drop for Warden {
-    fn drop(&mut self) {
-        self.kill_group();
-        self.0.wait().ok();
-    }
-}
 
 /// One of a program's outputs, and the unfinished line that was read from it.
 struct Outlet {
@@ -91,7 +61,7 @@ pub(super) struct Process<'a> {
     environment: &'a Environment<'a>,
     /// Such as "the mapper `wc -l`".
     name: String,
-    warden: Warden,
+
     child: Child,
     stdin: Option<PipeWriter>,
     unsent: Vec<u8>,
@@ -107,7 +77,6 @@ impl<'a> Process<'a> {
         name: String,
         mut command: Command,
     ) -> Result<Self> {
-        let warden = Warden::start().context(|| "starting /bin/sh to watch over a program")?;
         let [(their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)] =
             [io::pipe()?, io::pipe()?, io::pipe()?];
         for pipe in [&their_stdin, &stdout] {
@@ -118,20 +87,18 @@ impl<'a> Process<'a> {
         [&stdout, &stderr]
             .into_iter()
             .try_for_each(|pipe| rustix::io::ioctl_fionbio(pipe, true))?;
-        command
-            .stdin(their_stdin)
-            .stdout(their_stdout)
-            .stderr(their_stderr)
-            .process_group(warden.0.id() as i32);
+        command.stdin(their_stdin).stdout(their_stdout).stderr(their_stderr);
         let child = command.spawn().map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => error!(InvalidInput, "{name} or its interpreter was not found; ship it with -file, or install it on the workers"),
-            _ => error!(Io, "{name} cannot be started: {cause}"),
+            _ if rustix::io::Errno::from_io_error(&cause) == Some(rustix::io::Errno::NOEXEC) => {
+error!(InvalidInput, "{name} cannot be run; start it with a line such as #!/usr/bin/env python3")
+}
+_ => error!(Io, "{name} cannot be started: {cause}"),
         })?;
         let outlet = |pipe| Outlet { pipe: Some(pipe), buffer: Vec::new(), filled: 0 };
         Ok(Self {
             environment,
             name,
-            warden,
             child,
             stdin: Some(stdin),
             unsent: Vec::new(),
@@ -181,13 +148,9 @@ impl<'a> Process<'a> {
         rustix::io::retry_on_intr(|| poll(&mut pipes, Some(&LOOK_INTERVAL)))?;
 
         let mut is_active = self.stdout.drain(receive)?;
-        self.stderr
-            .drain(&mut |line| self.messages.take(line).map(|is_report| is_active |= is_report))?;
+        self.drain_stderr(&mut is_active)?;
         if is_active {
             self.active_at = Instant::now();
-        } else if self.child.try_wait()?.is_some() {
-            // What it left in the background must not hold its pipes open.
-            self.warden.kill_group();
         }
         match self.environment.settings.timeout {
             Some(timeout) if self.active_at.elapsed() > timeout => {
@@ -197,11 +160,16 @@ impl<'a> Process<'a> {
         }
     }
 
-    /// Once its pipes are closed, only its exit is left to wait for.
+    /// Returns whether there was anything.
+    fn drain_stderr(&mut self, has_reported: &mut bool) -> Result<bool> {
+        self.stderr
+            .drain(&mut |line| self.messages.take(line).map(|is_report| *has_reported |= is_report))
+    }
+
+    /// Once its stdin and stdout are closed, only its exit is left to wait for.
     fn exit_watch(&self) -> Result<Option<std::os::fd::OwnedFd>> {
         use rustix::process::{Pid, PidfdFlags, pidfd_open};
-        let is_silent =
-            self.stdout.pipe.is_none() && self.stderr.pipe.is_none() && self.stdin.is_none();
+        let is_silent = self.stdout.pipe.is_none() && self.stdin.is_none();
         Ok(is_silent
             .then(|| pidfd_open(Pid::from_child(&self.child), PidfdFlags::empty()).ok())
             .flatten())
@@ -211,11 +179,13 @@ impl<'a> Process<'a> {
     pub fn finish(mut self, receive: &mut Receiver) -> Result<()> {
         self.flush(receive)?;
         self.stdin = None;
-        while self.stdout.pipe.is_some()
-            || self.stderr.pipe.is_some()
-            || self.child.try_wait()?.is_none()
-        {
+        // A child of the program may still be printing, so only the end of stdout ends the output.
+        while self.stdout.pipe.is_some() || self.child.try_wait()?.is_none() {
             self.wait(receive)?;
+        }
+        // One read takes all that the pipe holds, and a second sees its end, unless a child keeps it open.
+        for _ in 0..2 {
+            self.drain_stderr(&mut false)?;
         }
         let status = self.child.wait()?;
         if !status.success()
@@ -241,7 +211,6 @@ fn timed_out(timeout: Duration) -> String {
 
 impl Drop for Process<'_> {
     fn drop(&mut self) {
-        // It may have left the group.
         self.child.kill().ok();
         self.child.wait().ok();
     }

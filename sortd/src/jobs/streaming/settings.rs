@@ -31,6 +31,8 @@ impl Cut {
 
 pub(super) struct Settings {
     pub reducers: Option<u32>,
+    pub least_split_bytes: u64,
+    pub most_split_bytes: u64,
     pub map_output: Cut,
     pub reduce_input_separator: Vec<u8>,
     pub reduce_output: Cut,
@@ -87,6 +89,18 @@ impl Streaming {
             self.setting(&["mapreduce.task.timeout", "mapred.task.timeout"])?.unwrap_or(600_000);
         Ok(Settings {
             reducers: if self.reducer.as_deref() == Some("NONE") { Some(0) } else { reducers },
+            least_split_bytes: self
+                .setting(&[
+                    "mapreduce.input.fileinputformat.split.minsize",
+                    "mapred.min.split.size",
+                ])?
+                .unwrap_or(0),
+            most_split_bytes: self
+                .setting(&[
+                    "mapreduce.input.fileinputformat.split.maxsize",
+                    "mapred.max.split.size",
+                ])?
+                .map_or(u64::MAX, |bytes: u64| bytes.max(4096)),
             map_output: self.cut("map")?,
             reduce_input_separator: self.separator(&["stream.reduce.input.field.separator"])?,
             reduce_output: self.cut("reduce")?,

@@ -18,7 +18,7 @@ fn check_lengths(planner: &Planner) -> Result<()> {
     match planner.splits().find(|split| split.file.length % ROW_BYTES as u64 != 0) {
         Some(split) => bail!(
             InvalidInput,
-            "{} is not whole rows of {ROW_BYTES} bytes; make the input with teragen",
+            "{} is not whole rows of {ROW_BYTES} bytes; make the input with teragen, and leave it uncompressed",
             split.file.location
         ),
         None => Ok(()),

@@ -26,7 +26,7 @@ impl Job for TeraSort {
         check_lengths(planner)?;
         let input_bytes = planner.input_bytes();
         let parts = planner.parts_for(input_bytes);
-        let buckets = Ranges::buckets_for(input_bytes, parts);
+        let buckets = Ranges::buckets_for(planner, parts);
         let stride_bytes = Samples::stride_bytes(input_bytes, buckets);
         let samples = planner.map("sample", &SortStep::Sample { stride_bytes })?.reports()?;
         let mapped =

@@ -14,6 +14,8 @@ pub(in super::super) struct Extractor<'a> {
     width: Option<usize>,
     cells: Cells,
     key: Vec<u8>,
+    /// Whether any row has had something in its first key.
+    pub has_seen_key: bool,
 }
 
 impl<'a> Extractor<'a> {
@@ -33,6 +35,7 @@ impl<'a> Extractor<'a> {
             width,
             cells: Cells::new(head.separator),
             key: Vec::new(),
+            has_seen_key: false,
         }
     }
 
@@ -45,10 +48,13 @@ impl<'a> Extractor<'a> {
         }
         let mut bytes = std::mem::take(&mut self.key);
         bytes.clear();
+        let mut has_key = false;
         let is_record = self.values(row, |index, value| {
+            has_key |= index == 0 && value.is_some_and(|value| !value.is_empty());
             keys.append(&keys.keys[index], value.unwrap_or_default(), &mut bytes)
         });
         self.key = bytes;
+        self.has_seen_key |= has_key;
         Ok(is_record?.then_some(Record { key: &self.key, value: row }))
     }
 
@@ -81,14 +87,16 @@ impl<'a> Extractor<'a> {
             }
             Shape::Csv => {
                 let cells = &mut self.cells;
-                cells.split(row)?;
+                let shown = || dfs_proto::excerpt(&String::from_utf8_lossy(row));
+                cells.split(row).map_err(|why| format!("in '{}', {why}", shown()))?;
                 let filled = cells.filled(row);
                 if filled == 0 {
                     return Ok(false);
                 }
                 if let Some(width) = self.width.filter(|&width| filled > width) {
                     return Err(format!(
-                        "it has {filled} cells, and the header has {width}; put quotes round a cell that holds the separator"
+                        "'{}' has {filled} cells, and the header has {width}; put quotes round a cell that holds the separator",
+                        shown()
                     ));
                 }
                 for (index, &(first, last)) in self.columns.iter().enumerate() {

@@ -126,6 +126,12 @@ impl Keys {
         self.spelling.point == '.'
     }
 
+    pub(super) fn needs_second_column(&self) -> bool {
+        self.keys
+            .iter()
+            .any(|key| matches!(key.place, Place::Fields(range) if range.columns().0 > 0))
+    }
+
     pub(super) fn is_table(&self) -> bool {
         matches!(self.shape, Shape::Csv | Shape::Jsonl)
     }

@@ -1,12 +1,20 @@
 //! Numbers as people write them: with a decimal comma, groups of digits, or a currency sign.
 
+use std::borrow::Cow;
+
 use dfs_proto::{Result, bail};
 
 use super::super::{Sort, number};
 
 /// The spaces that programs put between groups of digits, and before a sign.
 const SPACES: [char; 4] = [' ', '\u{a0}', '\u{202f}', '\u{2009}'];
-const SIGNS: [char; 10] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '¢', '%'];
+/// Those that hold another come before it.
+const SIGNS: &str = "US$ R$ A$ C$ $ € £ ¥ ₹ ₩ ₽ ₺ ¢ % AUD BRL CAD CHF DKK EUR GBP INR JPY NOK PLN SEK USD Ft Kč Rs kr lei zł";
+
+fn currency_in(text: &str) -> Option<&'static str> {
+    let text = text.trim_matches(|it| "+-−()".contains(it));
+    SIGNS.split(' ').find(|sign| text.starts_with(sign) || text.ends_with(sign))
+}
 
 pub(super) struct Spelling {
     pub point: char,
@@ -59,15 +67,12 @@ impl Spelling {
     fn respell(&self, text: &str) -> Option<String> {
         let currency = self.currency.as_deref().unwrap_or_default();
         let without_currency = |text| {
-            let text = str::trim_matches(text, SPACES);
-            text.strip_prefix(currency)
-                .or(text.strip_suffix(currency))
-                .unwrap_or(text)
-                .trim_matches(SPACES)
+            let rest = str::strip_prefix(text, currency).or(text.strip_suffix(currency));
+            rest.filter(|_| !currency.is_empty()).map_or(text, |rest| rest.trim_matches(SPACES))
         };
         let (sign, size) = match text.trim_matches(SPACES).strip_prefix(['-', '−']) {
             Some(size) => ("-", without_currency(size)),
-            None => ("", without_currency(text)),
+            None => ("", without_currency(text.trim_matches(SPACES))),
         };
         let (whole, fraction) = size.split_at(size.find(self.point).unwrap_or(size.len()));
         let is_mark = |it| {
@@ -92,29 +97,34 @@ impl Spelling {
 
     #[inline]
     pub fn look(&self, text: &[u8]) -> Look {
-        if self.currency.is_none() && text.first().is_some_and(u8::is_ascii_alphabetic) {
+        let is_word = |end: Option<&u8>| end.is_some_and(u8::is_ascii_alphabetic);
+        if is_word(text.first()) && is_word(text.last()) {
             return Look::Text;
         }
         if self.append_key(text, &mut Vec::new()).is_some() {
             return Look::Number;
         }
-        let is_trimming = |it| SIGNS.contains(&it) || SPACES.contains(&it) || "+-−()".contains(it);
+        let Ok(text) = str::from_utf8(text) else { return Look::Text };
+        let bare =
+            currency_in(text).map_or(text.into(), |sign| Cow::from(text.replacen(sign, "", 1)));
+        let core = bare.trim_matches(|it| SPACES.contains(&it) || "+-−()".contains(it));
+        let scientific = core
+            .split_once(['e', 'E'])
+            .filter(|(digits, power)| digits.contains(',') && power.parse::<i32>().is_ok());
+        let digits = scientific.map_or(core, |(digits, _)| digits);
         let is_inner =
             |it: char| it.is_ascii_digit() || SPACES.contains(&it) || ".,'’".contains(it);
-        match str::from_utf8(text).map(|text| text.trim_matches(is_trimming)) {
-            Ok(core)
-                if core.chars().all(is_inner) && core.contains(|it: char| it.is_ascii_digit()) =>
-            {
-                Look::OtherSpelling
-            }
-            _ => Look::Text,
+        if digits.chars().all(is_inner) && digits.contains(|it: char| it.is_ascii_digit()) {
+            Look::OtherSpelling
+        } else {
+            Look::Text
         }
     }
 
     /// The options under which this text would be a number, if there are any.
     pub fn advice(&self, text: &[u8]) -> Option<String> {
         let text = str::from_utf8(text).ok()?;
-        let currency = text.chars().find(|it| SIGNS.contains(it)).map(String::from);
+        let currency = currency_in(text).map(String::from);
         let marks = [
             ('.', None),
             (',', None),

@@ -1,13 +1,14 @@
 //! Runs a job inside the caller's process: the same coordinator and worker, with no cluster.
 
+mod claim;
+
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use dfs_client::Client;
-use dfs_proto::{Context, Credential, Result, durable};
+use dfs_proto::{Context, Credential, Result, error};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -19,7 +20,9 @@ use crate::storage::{Location, Storage};
 use crate::wire::{JobSpec, JobStatus, Join};
 use crate::worker::{Attempts, ShippedFiles, Worker};
 
-const WORKSPACE_PREFIX: &str = ".sortd-";
+use claim::{Claim, WORKSPACE_PREFIX, claim_in_cluster};
+
+const STDOUT_DIR: &str = "out";
 
 /// The resources for a job with `file:` paths.
 pub struct Standalone {
@@ -46,30 +49,39 @@ impl Standalone {
             let (dispatcher, board) = (dispatcher.clone(), board.clone());
             move || self.drive(spec, dispatcher, board)
         });
-        loop {
+        let for_stdout = loop {
             tokio::select! {
-                outcome = &mut driving => return outcome?.map(|()| status.borrow().clone()),
+                outcome = &mut driving => break outcome??,
                 Ok(()) = status.changed() => show(&status.borrow_and_update().clone()),
                 () = dispatcher.keep_time() => {}
             }
+        };
+        let status = status.borrow().clone();
+        if let Some(claim) = for_stdout.filter(|_| status.error.is_none()) {
+            let dir = claim.dir.join(STDOUT_DIR);
+            let printing = tokio::task::spawn_blocking(move || print_output(&dir));
+            cancel
+                .run_until_cancelled(printing)
+                .await
+                .ok_or_else(|| error!(Cancelled, "the output was cut short"))???;
         }
+        Ok(status)
     }
 
+    /// Returns the folder that holds the output, if that is meant for stdout.
     fn drive(
         self,
         mut spec: JobSpec,
         dispatcher: Arc<Dispatcher>,
         board: Arc<Board>,
-    ) -> Result<()> {
+    ) -> Result<Option<Claim>> {
         let mut storage = Storage::with_local_files(self.client);
         let name = format!("{WORKSPACE_PREFIX}{}", board.id);
         let temporary = std::env::temp_dir().join(&name);
-        let to_stdout = spec.is_to_stdout();
-        let mut claims = Vec::new();
-        if to_stdout {
-            claims.push(Claim::new(&temporary)?);
+        let for_stdout = spec.is_to_stdout().then(|| Claim::new(&temporary)).transpose()?;
+        if for_stdout.is_some() {
             (spec.output, spec.joined) =
-                (Some(Location::Local(temporary.join("out")).to_string()), Some(true));
+                (Some(Location::Local(temporary.join(STDOUT_DIR)).to_string()), Some(true));
             storage.syncs_files = false;
         }
         let (mut record, ancestor) =
@@ -79,7 +91,11 @@ impl Standalone {
         // The output's disk has room for the data, while the temporary folder may be in memory.
         let scratch_dir =
             if let Location::Local(dir) = &dir { dir.clone() } else { temporary.clone() };
-        claims.push(Claim::new(&scratch_dir)?);
+        let _claim = Claim::new(&scratch_dir)?;
+        let _lock = match &dir {
+            Location::Cluster(dir) => Some(storage.wait(claim_in_cluster(storage.client()?, dir))?),
+            Location::Local(_) => None,
+        };
         let worker = Arc::new(Worker {
             jobs: self.jobs.clone(),
             storage: storage.clone(),
@@ -100,12 +116,8 @@ impl Standalone {
         tokio::spawn(worker.attend(UnboundedReceiverStream::new(orders), replies));
         let workspace = Workspace { id: board.id.clone(), dir, storage, ledger: None };
         workspace.store_shipped(&mut record.spec)?;
-        Driver { jobs: self.jobs, dispatcher, board: board.clone(), workspace }
-            .run(record, Vec::new())?;
-        if to_stdout && board.status.borrow().error.is_none() {
-            print_output(&temporary.join("out"))?;
-        }
-        Ok(())
+        Driver { jobs: self.jobs, dispatcher, board, workspace }.run(record, Vec::new())?;
+        Ok(for_stdout)
     }
 }
 
@@ -125,46 +137,5 @@ fn print_output(dir: &Path) -> Result<()> {
     match printed.and_then(|()| io::Write::flush(&mut io::stdout())) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome.context(|| "writing to stdout"),
-    }
-}
-
-/// A local workspace, locked while it is in use and removed afterwards.
-struct Claim {
-    dir: PathBuf,
-    _lock: File,
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        std::fs::remove_dir_all(&self.dir).ok();
-    }
-}
-
-impl Claim {
-    /// Also clears away the workspaces beside it whose process was killed.
-    fn new(dir: &Path) -> Result<Self> {
-        /// A younger one may be about to be locked.
-        const MIN_AGE: Duration = Duration::from_secs(10);
-        durable::create_private_dir(dir)?;
-        let lock = durable::lock_dir(dir)?;
-        for entry in
-            dir.parent().and_then(|parent| parent.read_dir().ok()).into_iter().flatten().flatten()
-        {
-            let name = entry.file_name();
-            let is_ours = name
-                .to_str()
-                .and_then(|it| it.strip_prefix(WORKSPACE_PREFIX))
-                .is_some_and(|id| crate::spec::check_id(id).is_ok());
-            let is_old = || {
-                entry
-                    .metadata()
-                    .and_then(|it| it.modified())
-                    .is_ok_and(|at| at.elapsed().is_ok_and(|age| age > MIN_AGE))
-            };
-            if is_ours && is_old() && durable::lock_dir(&entry.path()).is_ok() {
-                std::fs::remove_dir_all(entry.path()).ok();
-            }
-        }
-        Ok(Self { dir: dir.into(), _lock: lock })
     }
 }
