@@ -1,13 +1,16 @@
 //! Keeps a client's leases alive while it writes, and gives up a file that it leaves unfinished.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use dfs_proto::wire::{CompleteRequest, Empty, FileStatus, InodeRequest};
 use dfs_proto::{Block, InodeId, Result};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::Client;
@@ -19,13 +22,18 @@ const FIRST_RENEWAL: Duration = Duration::from_millis(100);
 /// The lease runs out by itself, so nobody need wait long to give it back.
 const ABANDON_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The task that renews all the leases of a client. Its writers share it.
-pub(crate) type Renewal = AbortOnDropHandle<()>;
+/// All the leases of a client, and the task that renews them. Its writers share it.
+pub(crate) struct Renewal {
+    newest: Mutex<HashMap<InodeId, CancellationToken>>,
+    _task: AbortOnDropHandle<()>,
+}
 
 /// The right to write one file. Dropping it abandons the file.
 pub(super) struct Lease {
     pub client: Client,
     pub inode: InodeId,
+    /// Fires when the same client opens the file again: the namenode cannot tell the two apart.
+    pub superseded: CancellationToken,
     /// `None` once the file is closed or abandoned.
     renewal: Option<Arc<Renewal>>,
     runtime: Handle,
@@ -35,17 +43,27 @@ impl Lease {
     pub fn new(client: Client, inode: InodeId) -> Self {
         let mut shared = client.0.renewal.lock();
         let renewal = shared.upgrade().unwrap_or_else(|| {
-            Arc::new(AbortOnDropHandle::new(tokio::spawn(keep_renewing(client.clone()))))
+            let task = AbortOnDropHandle::new(tokio::spawn(keep_renewing(client.clone())));
+            Arc::new(Renewal { newest: Mutex::default(), _task: task })
         });
         *shared = Arc::downgrade(&renewal);
         drop(shared);
-        Self { client, inode, renewal: Some(renewal), runtime: Handle::current() }
+        let superseded = CancellationToken::new();
+        renewal.newest.lock().insert(inode, superseded.clone()).inspect(|older| older.cancel());
+        Self { client, inode, superseded, renewal: Some(renewal), runtime: Handle::current() }
+    }
+
+    /// Stops renewing, and says whether the file was still this writer's.
+    fn release(&mut self) -> bool {
+        let Some(renewal) = self.renewal.take() else { return false };
+        let mut newest = renewal.newest.lock();
+        !self.superseded.is_cancelled() && newest.remove(&self.inode).is_some()
     }
 
     pub async fn complete(&mut self, last: Option<Block>) -> Result<FileStatus> {
         let request = CompleteRequest { inode: self.inode, last };
         let status = call!(self.client, complete, request).await?;
-        self.renewal = None;
+        self.release();
         Ok(status)
     }
 
@@ -57,7 +75,7 @@ impl Lease {
     }
 
     fn start_abandoning(&mut self) -> Option<JoinHandle<Result<()>>> {
-        self.renewal.take()?;
+        self.release().then_some(())?;
         let (client, request) = (self.client.clone(), InodeRequest { inode: self.inode });
         Some(self.runtime.spawn(async move { call!(client, abandon, request).await.map(drop) }))
     }

@@ -47,6 +47,12 @@ impl FileWriter {
         let (parcels, queue) = mpsc::unbounded_channel();
         let (progress, acknowledged) = watch::channel(last);
         let streamer = Streamer::new(client.clone(), status.clone(), queue, progress);
+        let lease = Lease::new(client.clone(), status.inode);
+        let superseded = lease.superseded.clone();
+        let streaming = async move {
+            let ended = superseded.run_until_cancelled(streamer.run(block, origin)).await;
+            ended.unwrap_or_else(|| error!(LeaseLost, "it has been taken from this writer"))
+        };
         Self {
             path,
             position: status.length,
@@ -54,9 +60,9 @@ impl FileWriter {
             window: Arc::new(Semaphore::new(WINDOW_BYTES)),
             parcels,
             acknowledged,
-            streamer: AbortOnDropHandle::new(tokio::spawn(streamer.run(block, origin))),
+            streamer: AbortOnDropHandle::new(tokio::spawn(streaming)),
             failure: None,
-            lease: Lease::new(client, status.inode),
+            lease,
         }
     }
 
@@ -171,7 +177,8 @@ impl FileWriter {
     }
 
     async fn check(&mut self) -> Result<()> {
-        if self.failure.is_none() && self.parcels.is_closed() {
+        let has_ended = self.parcels.is_closed() || self.lease.superseded.is_cancelled();
+        if self.failure.is_none() && has_ended {
             let error = (&mut self.streamer).await.unwrap_or_else(Error::from);
             self.failure = Some(error.context(&self.path));
         }

@@ -26,6 +26,25 @@ async fn a_stalled_writer_loses_its_file_and_is_refused_when_it_wakes() {
 }
 
 #[tokio::test]
+async fn an_old_writer_is_refused_though_its_own_client_has_reopened_the_file() {
+    for synced in [&b""[..], b"first "] {
+        let (cluster, file) = (Cluster::start(2).await, path("/f"));
+        let mut old = cluster.client.create(&file, CreateOptions::default()).await.unwrap();
+        old.write(synced).await.unwrap();
+        old.sync().await.unwrap();
+        cluster.client.recover_lease(&file).await.unwrap();
+        let mut new = cluster.client.append(&file).await.unwrap();
+        new.write(b"new").await.unwrap();
+        new.flush().await.unwrap();
+
+        old.write(b"old writer").await.ok();
+        assert_eq!(old.close().await.unwrap_err().kind(), ErrorKind::LeaseLost);
+        new.close().await.unwrap();
+        assert_holds(&cluster.client, &file, &[synced, b"new"].concat()).await;
+    }
+}
+
+#[tokio::test]
 async fn a_file_whose_block_reached_no_datanode_is_closed_empty() {
     let (mut cluster, file) = (Cluster::start(3).await, path("/f"));
     let stalled = cluster.client_with(|_| {});

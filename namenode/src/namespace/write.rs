@@ -226,6 +226,10 @@ impl Namespace {
         request: &BlockRequest,
     ) -> Result<Outcome> {
         let (file, mut last) = self.open_block(&command.holder, request)?;
+        // A recovery came in between, and the same client has opened the file again.
+        if request.block.stamp < last.block.stamp {
+            bail!(LeaseLost, "{} has been taken from this writer", self.path_of(&file)?);
+        }
         let stamp = Stamp(self.next_serial());
         last.open.get_or_insert_default().promised = stamp;
         self.put_block(&last);
