@@ -67,6 +67,16 @@ impl Route {
         self.located.block
     }
 
+    /// Whether a lone node is no longer enough, because another has come alive. A namenode that
+    /// cannot say counts as yes, and [`Route::connect`] then gives the error.
+    pub async fn needs_second_node(&self) -> bool {
+        let [node] = &self.located.nodes[..] else { return false };
+        let (inode, block) = (self.file.inode, self.located.block);
+        let request = FindSpareRequest { inode, block, nodes: vec![node.id], avoid: Vec::new() };
+        self.file.layout.replicas() > 1
+            && !call!(self.client, find_spare, request).await.is_ok_and(|r| r.minimum_replicas < 2)
+    }
+
     /// Opens a pipeline on enough nodes. The caller must send a packet at once.
     pub async fn connect(&mut self) -> Result<Pipeline> {
         loop {

@@ -19,6 +19,13 @@ use crate::transfer::{Outgoing, Pipeline, packet_prefix};
 /// Well short of the time after which a datanode gives up on a silent writer.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(20);
 
+/// Why a pipeline is left before its block is whole.
+enum Interruption {
+    /// Who failed, and after what wait.
+    Failed(Failure, Duration),
+    TooFewNodes,
+}
+
 pub(super) struct Streamer {
     client: Client,
     file: FileStatus,
@@ -66,7 +73,8 @@ impl Streamer {
                     pipeline.release(&self.client);
                     return Ok(());
                 }
-                Err((failure, wasted)) => {
+                Err(Interruption::TooFewNodes) => {}
+                Err(Interruption::Failed(failure, wasted)) => {
                     drop(pipeline);
                     route.blame(failure, wasted).await?;
                 }
@@ -85,13 +93,16 @@ impl Streamer {
         Ok(())
     }
 
-    /// Runs until the block's last packet is acknowledged, or says who failed after what wait.
+    /// Runs until the block's last packet is acknowledged.
     async fn stream(
         &mut self,
         pipeline: &mut Pipeline,
         route: &mut Route,
-    ) -> Result<(), (Failure, Duration)> {
-        let Self { queue, unacknowledged, progress, .. } = self;
+    ) -> Result<(), Interruption> {
+        let Self { file, queue, unacknowledged, progress, .. } = self;
+        // A sync rests on these acknowledgements alone; a close is checked by the namenode.
+        let is_promise =
+            |parcel: &Arc<Parcel>| parcel.header.sync_block() || parcel.end() == file.block_size;
         let (outgoing, mut acks) = pipeline.split();
         // The window bounds this, and a silent pipeline fails long before heartbeats add up.
         let (expect, mut expected) = mpsc::unbounded_channel();
@@ -103,7 +114,12 @@ impl Streamer {
         let receiving = async {
             while let Some(seqno) = expected.recv().await {
                 let started = Instant::now();
-                acks.next(seqno).await.map_err(|failure| (failure, started.elapsed()))?;
+                let failed = |failure| Interruption::Failed(failure, started.elapsed());
+                acks.next(seqno).await.map_err(failed)?;
+                let promises = unacknowledged.lock().front().is_some_and(is_promise);
+                if promises && route.needs_second_node().await {
+                    return Err(Interruption::TooFewNodes);
+                }
                 if seqno != HEARTBEAT_SEQNO
                     && let Some(parcel) = unacknowledged.lock().pop_front()
                 {

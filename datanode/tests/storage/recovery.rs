@@ -80,6 +80,22 @@ async fn flushed_bytes_outlive_every_datanode() {
 }
 
 #[tokio::test]
+async fn a_sync_takes_a_second_copy_once_another_datanode_is_back() {
+    for len in [1000, 4 * KIB] {
+        let (mut cluster, file, bytes) = (Cluster::start(2).await, path("/f"), content(1, len));
+        cluster.nodes[1].kill();
+        let mut writer = cluster.client.create(&file, options(3, 4 * KIB)).await.unwrap();
+        writer.write(&bytes[..100]).await.unwrap();
+        writer.sync().await.unwrap();
+        cluster.restart(1).await;
+        writer.write(&bytes[100..]).await.unwrap();
+        writer.sync().await.unwrap();
+        cluster.nodes[0].kill();
+        assert_holds(&cluster.client, &file, &bytes).await;
+    }
+}
+
+#[tokio::test]
 async fn a_torn_append_keeps_the_synced_bytes_and_serves_no_wrong_ones() {
     let (mut cluster, file, bytes) = (Cluster::start(1).await, path("/f"), content(1, MIB));
     let synced = 300_001;
