@@ -64,6 +64,21 @@ async fn with_every_replica_corrupt_a_read_fails_and_nothing_is_deleted() {
 }
 
 #[tokio::test]
+async fn a_last_copy_that_the_scrubber_has_condemned_still_gives_its_sound_bytes() {
+    let cluster = Cluster::start_with(1, scrub_without_pause).await;
+    let (file, bytes) = (path("/f"), content(1, 3 * MIB));
+    put(&cluster.client, &file, &bytes).await;
+    cluster.nodes[0].rot();
+    eventually("the rot is known", async || {
+        cluster.client.check(&file, drop).await.unwrap().corrupt_replicas == 1
+    })
+    .await;
+    let mut sound = vec![0; MIB];
+    cluster.client.open(&file).await.unwrap().read_at(MIB as u64, &mut sound).await.unwrap();
+    assert!(sound == bytes[MIB..2 * MIB]);
+}
+
+#[tokio::test]
 async fn the_scrubber_finds_rot_and_missing_files_that_nobody_reads() {
     for (len, vanishes) in [(1000, false), (MIB, false), (MIB, true)] {
         let cluster = Cluster::start_with(3, scrub_without_pause).await;

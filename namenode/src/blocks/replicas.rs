@@ -23,7 +23,7 @@ struct Location {
 pub(super) struct Claim {
     pub session: SessionId,
     pub replica: Replica,
-    /// It was verified until a reader found fault with it.
+    /// It matches its block, but a reader or its node has found fault with it.
     pub accused: bool,
 }
 
@@ -138,7 +138,7 @@ impl BlockManager {
         })
     }
 
-    /// The live nodes whose replica is current, but for a reader's complaint.
+    /// The live nodes whose replica is current, but for a complaint of corruption.
     pub(super) fn accused_holders(&self, id: BlockId) -> Vec<NodeId> {
         self.live_claims(id).filter(|(_, claim)| claim.accused).map(|(node, _)| node).collect()
     }

@@ -72,7 +72,12 @@ impl BlockManager {
         if record.open.is_none() && claim.replica == record.as_replica() {
             self.add_verified(record.block.id, claim.session);
         } else {
-            self.replicas.add_claim(claim);
+            // Most of a rotten replica is sound, whoever has found the rot.
+            let Replica { block, digest, .. } = &claim.replica;
+            let accused = record.open.is_none()
+                && *block == record.block
+                && digest.as_ref() == Some(&record.digest);
+            self.replicas.add_claim(Claim { accused, ..claim });
         }
     }
 
