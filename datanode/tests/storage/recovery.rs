@@ -114,6 +114,18 @@ async fn a_torn_append_keeps_the_synced_bytes_and_serves_no_wrong_ones() {
 }
 
 #[tokio::test]
+async fn rot_past_the_bytes_that_must_be_kept_does_not_hold_a_file_open() {
+    for len in [10 * KIB, MIB] {
+        let (cluster, file, bytes) = (Cluster::start(1).await, path("/f"), content(1, len));
+        put(&cluster.client, &file, &bytes).await;
+        cluster.nodes[0].rot();
+        cluster.client.truncate(&file, 5000).await.unwrap();
+        append(&cluster.client, &file, &bytes[5000..]).await;
+        assert_eq!(cluster.good_replicas(&file, &bytes).await, 1);
+    }
+}
+
+#[tokio::test]
 async fn damage_to_a_journal_costs_only_the_replicas_that_it_touches() {
     let mut cluster = Cluster::start(1).await;
     let files: Vec<_> = (0..5).map(|n| (path(&format!("/{n}")), content(n, 4 * KIB))).collect();

@@ -145,9 +145,19 @@ impl BlockManager {
         answers: &BTreeMap<NodeId, Replica>,
         since_ms: u64,
     ) -> Step {
-        let current = answers.iter().filter(|(_, replica)| {
+        let is_sound = |replica: &Replica| {
             matches!(replica.state(), ReplicaState::Finished | ReplicaState::Unfinished)
-                && replica.block.stamp >= known.stamp
+        };
+        let suffices = |replica: &Replica| {
+            replica.block.stamp >= known.stamp && replica.block.length >= open.committed_length
+        };
+        // A corrupt replica answers with the length of its sound start, which is the last resort.
+        let is_desperate = open.committed_length > 0
+            && open.pipeline.iter().all(|node| answers.contains_key(node))
+            && !answers.values().any(|replica| is_sound(replica) && suffices(replica));
+        let current = answers.iter().filter(|(_, replica)| {
+            (is_sound(replica) && replica.block.stamp >= known.stamp)
+                || (is_desperate && suffices(replica))
         });
         let lengths: Vec<_> =
             current.map(|(node, replica)| (*node, replica.block.length)).collect();
