@@ -83,8 +83,13 @@ impl Client {
 
     async fn reopen(&self, path: &DfsPath, new_block: bool) -> Result<FileWriter> {
         let request = wire::AppendRequest { path: path.to_string(), new_block };
-        let reply = call!(self, append, request).await?;
-        Ok(FileWriter::new(self.clone(), path.clone(), reply, Origin::Reopened))
+        let (client, path) = (self.clone(), path.clone());
+        // In a task, so that a cancelled call still makes the writer that gives the file back.
+        let open = async move {
+            let reply = call!(client, append, request).await?;
+            Ok(FileWriter::new(client, path, reply, Origin::Reopened))
+        };
+        tokio::spawn(open).await?
     }
 
     /// Shortens a file, and returns when it is closed again.

@@ -64,6 +64,19 @@ async fn a_file_whose_block_reached_no_datanode_is_closed_empty() {
 }
 
 #[tokio::test]
+async fn a_cancelled_append_does_not_leave_its_file_open() {
+    let (cluster, file) = (Cluster::start(1).await, path("/f"));
+    put(&cluster.client, &file, &content(1, 100)).await;
+    let closed = cluster.client.stat(&file).await.unwrap();
+    let mut appending = Box::pin(cluster.client.append(&file));
+    assert!(futures::poll!(&mut appending).is_pending());
+    let has_changed = async || cluster.client.stat(&file).await.unwrap() != closed;
+    eventually("it is opened", has_changed).await;
+    drop(appending);
+    eventually("it is closed", async || !cluster.client.stat(&file).await.unwrap().open).await;
+}
+
+#[tokio::test]
 async fn flushed_bytes_outlive_every_datanode() {
     for (closed, flushed) in [(0, 700), (100, 700), (0, MIB + 1), (MIB + 1, MIB + 2)] {
         let (mut cluster, file, bytes) = (Cluster::start(2).await, path("/f"), content(1, flushed));
