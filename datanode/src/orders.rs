@@ -1,11 +1,13 @@
 //! Carries out a namenode's orders: remove, fetch, freeze and finish.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use dfs_proto::wire::from_datanode::Message as Out;
 use dfs_proto::wire::order::Order as Kind;
 use dfs_proto::wire::{Fetch, Finish, Freeze, Frozen, Order, OrderFailed, ReplicaState};
-use dfs_proto::{Block, BlockId, ErrorKind, Result, bail, error};
+use dfs_proto::{Block, BlockId, ErrorKind, Result, Stamp, bail, error};
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +35,8 @@ struct Crew {
     ended: CancellationToken,
     fetches: Semaphore,
     recoveries: Semaphore,
+    /// A freeze reads the whole replica, so a repeat would keep the finish waiting as long again.
+    freezing: Mutex<HashSet<(BlockId, Stamp)>>,
 }
 
 impl Orders {
@@ -41,7 +45,8 @@ impl Orders {
         let ended = CancellationToken::new();
         let (fetches, recoveries) = (FETCHES_AT_ONCE, RECOVERIES_AT_ONCE);
         let (fetches, recoveries) = (Semaphore::new(fetches), Semaphore::new(recoveries));
-        let crew = Arc::new(Crew { node, outbox, ended, fetches, recoveries });
+        let freezing = Mutex::default();
+        let crew = Arc::new(Crew { node, outbox, ended, fetches, recoveries, freezing });
         let working = crew.clone();
         let worker = tokio::spawn(async move {
             while let Some(order) = waiting.recv().await
@@ -92,7 +97,12 @@ impl Crew {
             Kind::Fetch(order) => {
                 self.run(order.source.block.id, fetches, fetch(node, order)).await
             }
-            Kind::Freeze(order) => self.run(order.id, recoveries, freeze(node, order)).await,
+            Kind::Freeze(order) => {
+                if self.freezing.lock().insert((order.id, order.recovery)) {
+                    self.run(order.id, recoveries, freeze(node, order)).await;
+                    self.freezing.lock().remove(&(order.id, order.recovery));
+                }
+            }
             Kind::Finish(Finish { block }) => {
                 self.run(block.id, recoveries, finish(node, block)).await
             }
