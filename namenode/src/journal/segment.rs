@@ -62,6 +62,10 @@ impl Segment {
     pub fn read(dir: &Path, number: u64) -> Result<(Self, Vec<(u64, LogRecord)>)> {
         let path = path(dir, number);
         let read = || -> Result<_> {
+            // The cache may hold a record that the last run never synced, or failed to.
+            let file = open(&path)?;
+            file.sync_data()?;
+            rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
             let bytes = Bytes::from(fs::read(&path)?);
             frame::check_preamble(&bytes, MAGIC)?;
             let (mut records, mut end) = (Vec::new(), PREAMBLE_BYTES);
@@ -73,7 +77,7 @@ impl Segment {
             if records.is_empty() {
                 bail!(Corrupt, "it is damaged at byte {end}");
             }
-            let (file, path, file_bytes) = (open(&path)?, path.clone(), bytes.len() as u64);
+            let (path, file_bytes) = (path.clone(), bytes.len() as u64);
             Ok((Self { number, file, end: end as u64, path, file_bytes, torn_bytes }, records))
         };
         read().context(|| format!("the log segment {}", path.display()))
