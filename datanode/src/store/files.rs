@@ -152,6 +152,11 @@ impl OpenFiles {
         Ok(self.meta.write_all_at(&frame, record.revision % 2 * SLOT_BYTES as u64)?)
     }
 
+    /// Takes back a record whose commit failed, which leaves the one before it.
+    pub fn erase_record(&self, record: &Record) -> Result<()> {
+        Ok(self.meta.write_all_at(&[0; SLOT_BYTES], record.revision % 2 * SLOT_BYTES as u64)?)
+    }
+
     /// The first checksum is that of the chunk in which `offset` lies.
     pub fn append(&mut self, offset: u64, bytes: &[u8], checksums: &[u8]) -> Result<()> {
         let written = self.write_direct(offset, bytes)?;

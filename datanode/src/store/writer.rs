@@ -225,7 +225,7 @@ impl Writer {
                     (known.block.length, known.tail_crc) = (length, tail_crc);
                     known.visible = known.visible.min(length);
                 });
-                files.trim(length)?;
+                files.erase_record(&record).and(files.trim(length))?;
             }
             return Err(error.context(format!(
                 "syncing {} in {}",
