@@ -82,14 +82,16 @@ fn changes_of_names_outlive_a_power_cut() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn synced_bytes_of_an_open_file_outlive_a_power_cut() {
     let Some(rack) = Rack::start() else { return };
-    for synced in [1000, 5 * MIB + 77] {
-        let (file, bytes) = (path(&format!("/{synced}")), noise(synced + 5000));
+    for (synced, flushed) in [(999, 0), (1000, 5000), (5 * MIB + 77, 5000)] {
+        let (file, bytes) = (path(&format!("/{synced}")), noise(synced + flushed));
         let client = client_of(&rack.cluster);
         let mut writer = client.create(&file, CreateOptions::default()).await.unwrap();
         writer.write(&bytes[..synced]).await.unwrap();
         writer.sync().await.unwrap();
-        writer.write(&bytes[synced..]).await.unwrap();
-        writer.flush().await.unwrap();
+        if flushed > 0 {
+            writer.write(&bytes[synced..]).await.unwrap();
+            writer.flush().await.unwrap();
+        }
         // The writer loses power too: it is never heard from again.
         std::mem::forget(writer);
         rack.lose_power();
