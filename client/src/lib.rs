@@ -19,7 +19,9 @@ mod xattr_text;
 
 pub use checksum::FileChecksum;
 pub use client::{Client, Config};
-pub use dfs_proto::wire::{ClusterReport, Defaults, FileStatus, LocatedBlock, Rights, Summary, Xattr, XattrRule};
+pub use dfs_proto::wire::{
+    ClusterReport, Defaults, FileStatus, LocatedBlock, Rights, Summary, Xattr, XattrRule,
+};
 pub use dfs_proto::{Credential, DfsPath, Error, ErrorKind, InodeId, NodeId, Result};
 pub use home::{Addresses, Home};
 pub use namespace::{Attributes, Entry};

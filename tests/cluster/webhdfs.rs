@@ -175,3 +175,13 @@ fn refusals_name_their_exception_and_change_nothing() {
     web.cluster.assert_holds("/f", "f");
     web.cluster.assert_holds("/.sortd/state", "secret");
 }
+
+#[test]
+fn an_upload_stops_at_its_quota_and_gives_the_space_back() {
+    let web = Web::open();
+    assert_eq!(web.ask("PUT /?op=SETQUOTA&storagespacequota=2097152").status, 200);
+    let create = "PUT /a?op=CREATE&data=true";
+    assert_eq!(web.send(create, "", &noise(2_097_153)).refusal(), "403 DSQuotaExceededException");
+    wait_until("its space is given back", || web.space_consumed() == 0);
+    assert_eq!(web.send(create, "", &noise(2_097_152)).status, 201);
+}

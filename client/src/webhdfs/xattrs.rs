@@ -1,7 +1,7 @@
 //! The operations on extended attributes.
 
 use axum::response::Response;
-use dfs_proto::Result;
+use dfs_proto::{Error, ErrorKind, Result};
 use serde_json::{Value, json};
 
 use super::call::{Call, invalid};
@@ -24,6 +24,14 @@ pub(super) async fn list(call: Call) -> Result<Response> {
     Ok(reply::json(json!({ "XAttrNames": Value::from(names).to_string() })))
 }
 
+/// HDFS has a class for a missing attribute only when one is read.
+fn changed(outcome: Result<()>) -> Result<Response> {
+    outcome.map(reply::done).map_err(|error| match error.kind() {
+        ErrorKind::NoAttribute => Error::new(ErrorKind::Io, error.message),
+        _ => error,
+    })
+}
+
 pub(super) async fn set(call: Call) -> Result<Response> {
     let flags = call.text("flag").unwrap_or_default();
     let rule = match flags.to_ascii_uppercase().as_str() {
@@ -34,9 +42,9 @@ pub(super) async fn set(call: Call) -> Result<Response> {
     };
     let (name, text) = (call.required("xattr.name")?, call.text("xattr.value").unwrap_or_default());
     let value = XattrEncoding::decode(text)?;
-    call.client.set_xattr(&call.path, name, value, rule).await.map(reply::done)
+    changed(call.client.set_xattr(&call.path, name, value, rule).await)
 }
 
 pub(super) async fn remove(call: Call) -> Result<Response> {
-    call.client.remove_xattr(&call.path, call.required("xattr.name")?).await.map(reply::done)
+    changed(call.client.remove_xattr(&call.path, call.required("xattr.name")?).await)
 }

@@ -1,0 +1,10 @@
+"""fsspec's WebHDFS file system."""
+
+from benchmark.workspace import requirements
+from compatibility.driver import Driver
+from compatibility.rig import Rig
+
+
+def connect(rig: Rig) -> Driver:
+    command = rig.python("webhdfs_driver.py", requirements("webhdfs"))
+    return rig.driver("fsspec", [*command, "fsspec", rig.http_url], rig.http_url)
