@@ -2,10 +2,12 @@
 
 use std::process::Child;
 
+use dfs_client::Attributes;
 use rustix::process::Signal;
 
 use crate::fixture::{Cluster, Outcome, is_alive, send, wait_until};
 use crate::gate::{Gate, Run};
+use crate::health::{client_of, path};
 
 const REDUCERS: usize = 12;
 
@@ -114,4 +116,31 @@ fn a_task_that_fails_is_tried_again_on_another_worker() {
     gate.open();
     assert_counted_once(job);
     gate.assert_output_is_clean(1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn what_a_killed_local_job_left_in_the_cluster_goes_with_a_later_one() {
+    let cluster = Cluster::start("--datanodes 1");
+    let gate = Gate::new(&cluster);
+    gate.hold("map-0");
+    cluster.write("in", "1\n");
+    let mut command = cluster.command("sortd run streaming -input file:in -output /out -mapper");
+    command.arg(cluster.local("gate/program")).env("TMPDIR", cluster.local(""));
+    let job = command.spawn().unwrap();
+    let held = gate.wait_for(|run| run.task == "map-0");
+    let top = || cluster.dfs("ls -C /").ok();
+    let workspace = top().lines().find(|it| it.starts_with("/.sortd-")).unwrap().to_owned();
+    let (client, long_ago) =
+        (client_of(&cluster), Attributes { modified_ms: Some(1), ..Attributes::default() });
+    client.set_attributes(&path(&workspace), long_ago).await.unwrap();
+    cluster.sortd("run sort file:in /meanwhile").ok();
+    assert!(top().contains(&workspace));
+
+    send(job.id() as i32, Signal::KILL);
+    assert_eq!(Outcome::of(job).code, None);
+    wait_until("its program has gone", || !is_alive(held.pid));
+    // The namenode would do this by itself in two minutes.
+    client.recover_lease(&path(&format!("{workspace}/lock"))).await.unwrap();
+    cluster.sortd("run sort file:in /later").ok();
+    assert!(!top().contains("/.sortd-"));
 }
