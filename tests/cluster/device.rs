@@ -28,7 +28,7 @@ impl Device {
         let message = format!("{test} needs root, mkfs.ext4 and a loop device: {cause}");
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{message}");
         // The test harness would swallow what `eprintln!` prints.
-        writeln!(std::io::stderr(), "SKIPPED: {message}").unwrap();
+        writeln!(std::io::stderr(), "SKIPPED: {message}").ok();
         false
     }
 
