@@ -40,19 +40,19 @@ impl Client {
             }
             self.stat(path).await?;
             if self.lookup(&trash).await?.is_none() {
-                self.make_trash(&trash).await?;
+                self.mkdir_all(&self.home_directory().await?).await?;
+                self.make_private(&trash).await?;
             }
             target = self.free_place(&current, path).await?;
-            match self.mkdir_all(&target.parent().expect("the trash is not the root")).await {
+            match self.make_private(&target.parent().expect("the trash is not the root")).await {
                 Err(error) if matches!(error.kind(), AlreadyExists | NotADirectory) => {}
                 made => made?,
             }
         }
     }
 
-    async fn make_trash(&self, trash: &DfsPath) -> Result<()> {
-        self.mkdir_all(&self.home_directory().await?).await?;
-        self.mkdir_all_with_mode(trash, Some(0o700)).await
+    async fn make_private(&self, directory: &DfsPath) -> Result<()> {
+        self.mkdir_all_with_mode(directory, Some(0o700)).await
     }
 
     /// Mirrors `path` under `current`, going round its own name and any file that is in the way.

@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod contents;
 mod device;
 mod disks;
 mod fixture;
@@ -16,6 +17,8 @@ mod outages;
 mod power;
 mod roles;
 mod sorting;
+mod spelling;
+mod status;
 mod transfers;
 mod trash;
 mod users;

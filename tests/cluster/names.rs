@@ -131,7 +131,8 @@ fn bad_input_gets_one_line_and_changes_nothing() {
         let name = command.split(' ').next().unwrap();
         assert_eq!(cluster.dfs(command).error(), format!("{name}: {error}"));
     }
-    cluster.dfs("truncate 11 /d/b").fails_with("Cannot truncate to a larger file size");
+    let longer = cluster.dfs("truncate 11 /d/b");
+    assert!(longer.code == Some(255) && longer.stderr.contains("Cannot truncate to a larger"));
     cluster.dfs("setrep -w 3 /d").fails_with("2 are live");
     Outcome::of(cluster.command("dfs rm -r").arg("").spawn().unwrap()).fails_with("empty string");
     for usage in ["", "frobnicate", "ls -Z", "mv /d", "setrep 0 /d", "put --block-size 7 d /e"] {

@@ -10,6 +10,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use crate::generic::Generic;
 use crate::interrupt::Interrupt;
 
+/// Hadoop's exit code for a bad argument.
+pub const BAD_USAGE: i32 = 255;
+
 const BUFFER_BYTES: usize = 64 << 10;
 const BAR: &str = "{wide_bar} {bytes}/{total_bytes}  {bytes_per_sec}  {eta} left";
 const COUNTER: &str = "{spinner} {bytes}  {bytes_per_sec}";
@@ -99,10 +102,14 @@ impl Console {
         }
     }
 
-    /// From now on, errors begin with this name and give this exit code.
-    pub fn fail_as(&self, command: &str, code: i32) {
+    /// From now on, errors begin with this name.
+    pub fn rename(&self, command: &str) {
         self.command.replace(command.into());
-        self.failure_code.set(code);
+    }
+
+    /// Makes the exit code of a failure that of bad usage.
+    pub fn blame_usage(&self) {
+        self.failure_code.set(BAD_USAGE);
     }
 
     pub fn has_failed(&self) -> bool {

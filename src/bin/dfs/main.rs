@@ -16,10 +16,9 @@ use clap::{CommandFactory, FromArgMatches};
 use dfs_proto::Result;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use console::Console;
+use console::{BAD_USAGE, Console};
 use generic::Generic;
 
-const BAD_USAGE: i32 = 255;
 /// More would only slow the start of a shell command.
 const MAX_SHELL_THREADS: usize = 8;
 

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 
-/// Hadoop's old commands, each now a command and a flag.
+/// Hadoop's old commands, each with the command and flag that it recommends.
 const DEPRECATED: [(&str, [&str; 2]); 3] =
-    [("lsr", ["ls", "-R"]), ("rmr", ["rm", "-r"]), ("dus", ["du", "-s"])];
+    [("lsr", ["ls", "-R"]), ("rmr", ["-rm", "-r"]), ("dus", ["du", "-s"])];
 
 pub struct Spelled {
     pub arguments: Vec<OsString>,
@@ -29,10 +29,10 @@ pub fn standardize(grammar: &clap::Command, arguments: Vec<OsString>) -> Spelled
             arguments.push(argument);
             break;
         } else if let Some((old, new)) = deprecated {
+            let verb = new[0].trim_start_matches('-');
             warning = Some(format!("{old}: DEPRECATED: Please use '{}' instead.", new.join(" ")));
-            (name, command) =
-                (Some(word.into()), grammar.find_subcommand(new[0]).unwrap_or(command));
-            arguments.extend(new.map(OsString::from));
+            (name, command) = (Some(word.into()), grammar.find_subcommand(verb).unwrap_or(command));
+            arguments.extend([verb, new[1]].map(OsString::from));
         } else if let Some(subcommand) = command.find_subcommand(word) {
             name.get_or_insert_with(|| word.to_owned());
             command = subcommand;

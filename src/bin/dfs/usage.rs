@@ -25,6 +25,7 @@ impl Usage {
         if self.names.is_empty() {
             grammar.get_subcommands().for_each(|command| print("dfs", command, console));
         }
+        console.blame_usage();
         for name in &self.names {
             let command = grammar.find_subcommand(name.trim_start_matches('-'));
             let unknown = || error!(InvalidInput, "{name}: Unknown command; see `dfs usage`");

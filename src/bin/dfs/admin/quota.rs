@@ -1,13 +1,11 @@
 //! The quota commands of `hdfs dfsadmin`.
 
 use dfs_client::{ErrorKind, Limit};
-use dfs_proto::{Result, error};
+use dfs_proto::Result;
 
 use crate::console::Console;
-use crate::shell::Shell;
-
-/// Where `hdfs dfs` exits with 1, `hdfs dfsadmin` exits with this.
-const FAILED: i32 = 255;
+use crate::shell::wording::{About, refusal};
+use crate::shell::{Item, Shell};
 
 #[derive(clap::Subcommand)]
 #[command(rename_all = "camelCase")]
@@ -49,20 +47,14 @@ impl Action {
             }
             Self::ClrSpaceQuota(directories) => ("clrSpaceQuota", Keep, Clear, directories),
         };
-        console.fail_as(name, FAILED);
+        console.rename(name);
+        // `hdfs dfsadmin` has one exit code for every failure.
+        console.blame_usage();
         let shell = Shell::new(console)?;
-        for text in &directories.paths {
-            let items = shell.expand(text).await.map_err(|error| match error.kind() {
-                ErrorKind::NotFound => error!(NotFound, "Directory does not exist: {text}"),
-                _ => error,
-            });
-            for item in console.tolerate(items)?.into_iter().flatten() {
-                console.tolerate(match item.status.is_directory() {
-                    true => shell.client.set_quota(item.path(), names, bytes).await,
-                    false => Err(error!(NotADirectory, "`{item}': Is not a directory")),
-                })?;
-            }
-        }
-        Ok(())
+        let set = async |item: &Item| match item.status.is_directory() {
+            true => shell.client.set_quota(item.path(), names, bytes).await.about(item),
+            false => Err(refusal(ErrorKind::NotADirectory, item)),
+        };
+        shell.each(&directories.paths, set).await
     }
 }

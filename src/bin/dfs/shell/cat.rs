@@ -25,17 +25,17 @@ impl Args {
     pub async fn run(self, console: &Console) -> Result<()> {
         let shell = Shell::new(console)?;
         widen_pipe(std::io::stdout());
-        let items = shell.items(&self.paths).await?;
-        let open = async |item: &Item| {
-            let mut reader = shell.open(item).await?;
+        let open = async |item: Result<Item>| {
+            let item = item?;
+            let mut reader = shell.open(&item).await?;
             let is_small = reader.len() <= dfs_client::transfer::PACKET_BYTES as u64;
-            let first = if is_small { reader.next_bytes().await.about(item)? } else { None };
-            Ok((first, reader))
+            let first = if is_small { reader.next_bytes().await.about(&item)? } else { None };
+            Ok((item, first, reader))
         };
-        let mut opened = stream::iter(&items).map(open).buffered(FILES_AHEAD);
-        for item in &items {
-            let Some(file) = opened.next().await.filter(|_| console.is_open()) else { break };
-            if let Some((first, mut reader)) = console.tolerate(file)? {
+        let items = shell.items_in_turn(&self.paths).await?;
+        let mut opened = stream::iter(items).map(open).buffered(FILES_AHEAD);
+        while let Some(file) = opened.next().await.filter(|_| console.is_open()) {
+            if let Some((item, first, mut reader)) = console.tolerate(file)? {
                 console.bytes(&first.unwrap_or_default());
                 console.tolerate(print(&mut reader, console).await.about(item))?;
             }

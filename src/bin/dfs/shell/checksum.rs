@@ -22,14 +22,15 @@ pub struct Args {
 impl Args {
     pub async fn run(self, console: &Console) -> Result<()> {
         let shell = Shell::new(console)?;
-        let describe = async |item: Item| {
+        let describe = async |item: Result<Item>| {
+            let item = item?;
             item.require_file()?;
             let sum = shell.client.checksum(item.path()).await.about(&item)?;
             let line = format!("{item}\t{}\t{}", sum.algorithm, sum.hex());
             let block_size = item.status.block_size;
             Ok(if self.verbose { format!("{line}\tBlockSize={block_size}") } else { line })
         };
-        let items = shell.items(&self.paths).await?;
+        let items = shell.items_in_turn(&self.paths).await?;
         let mut lines = stream::iter(items).map(describe).buffered(FILES_AT_ONCE);
         while let Some(line) = lines.next().await.filter(|_| console.is_open()) {
             console.tolerate(line)?.into_iter().for_each(|line| console.line(line));

@@ -1,9 +1,9 @@
 //! `dfs cp`.
 
-use dfs_client::{Attributes, Result, Xattr, XattrRule};
+use dfs_client::{Attributes, ErrorKind, Result, Xattr, XattrRule};
 use dfs_proto::bail;
 
-use super::wording::About;
+use super::wording::{About, refusal};
 use super::{Destination, Item, Place, Route, Shell, Walk};
 use crate::console::Console;
 use crate::transfer::{Content, Upload, UploadFlags, show_progress};
@@ -31,7 +31,8 @@ impl Args {
         let mut upload = Upload::new(&shell, &self.flags);
         let mut trees = Vec::new();
         for source in sources {
-            let Some(target) = console.tolerate(target(&source, &destination))? else { continue };
+            let target = target(&source, &destination, self.flags.copy.force);
+            let Some(target) = console.tolerate(target)? else { continue };
             trees.extend(letters.contains('x').then(|| (source.clone(), target.clone())));
             upload.begin_tree(target).await?;
             let mut walk = Walk::new(source);
@@ -55,9 +56,12 @@ impl Args {
     }
 }
 
-fn target(source: &Item, destination: &Destination) -> Result<Place> {
+fn target(source: &Item, destination: &Destination, force: bool) -> Result<Place> {
     let target = destination.for_item(source)?;
     if target.path == *source.path() {
+        if !force && !source.status.is_directory() {
+            return Err(refusal(ErrorKind::AlreadyExists, target));
+        }
         bail!(InvalidInput, "`{source}' to `{target}': are identical");
     }
     Ok(target)

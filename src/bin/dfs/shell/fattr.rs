@@ -1,7 +1,7 @@
 //! `dfs getfattr` and `dfs setfattr`.
 
 use bytes::Bytes;
-use dfs_client::{Result, Xattr, XattrEncoding, XattrRule};
+use dfs_client::{ErrorKind, Result, Xattr, XattrEncoding, XattrRule};
 
 use super::wording::About;
 use super::{Item, Shell};
@@ -65,10 +65,14 @@ impl Set {
         let (name, value) = (self.name.unwrap_or_default(), self.value.unwrap_or_default());
         let change = async |item: &Item| {
             let (path, rule) = (item.path(), XattrRule::CreateOrReplace);
-            match &self.removed {
-                Some(name) => shell.client.remove_xattr(path, name).await.about(item),
-                None => shell.client.set_xattr(path, &name, value.clone(), rule).await.about(item),
+            let changed = match &self.removed {
+                Some(name) => shell.client.remove_xattr(path, name).await,
+                None => shell.client.set_xattr(path, &name, value.clone(), rule).await,
+            };
+            if changed.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidInput) {
+                console.blame_usage();
             }
+            changed.about(item)
         };
         shell.each(&[self.path], change).await
     }

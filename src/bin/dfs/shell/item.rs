@@ -135,6 +135,18 @@ impl<'a> Shell<'a> {
         Ok(items)
     }
 
+    /// Like [`Shell::items`], but an argument that names nothing is left to be reported in its turn.
+    pub async fn items_in_turn(&self, texts: &[String]) -> Result<Vec<Result<Item>>> {
+        let mut items = Vec::new();
+        for text in texts {
+            match self.expand(text).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => items.push(Err(error)),
+                found => items.extend(self.console.tolerate(found)?.into_iter().flatten().map(Ok)),
+            }
+        }
+        Ok(items)
+    }
+
     /// Acts on all that the arguments name. A failure is reported, and the rest go on.
     pub async fn each(
         &self,
@@ -151,7 +163,8 @@ impl<'a> Shell<'a> {
         is_recursive: bool,
         mut act: impl AsyncFnMut(&Item) -> Result<()>,
     ) -> Result<()> {
-        for root in self.items(texts).await? {
+        for root in self.items_in_turn(texts).await? {
+            let Some(root) = self.console.tolerate(root)? else { continue };
             let mut walk = Walk::new(root);
             while let Some((item, _)) = walk.next(self).await? {
                 self.console.tolerate(act(&item).await)?;

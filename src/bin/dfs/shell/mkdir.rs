@@ -3,7 +3,7 @@
 use dfs_client::{ErrorKind, Result};
 
 use super::Shell;
-use super::wording::About;
+use super::wording::{About, refusal};
 use crate::console::Console;
 
 /// Make directories
@@ -28,7 +28,12 @@ impl Args {
     async fn make(&self, shell: &Shell<'_>, text: &str) -> Result<()> {
         let place = shell.new_place(text).await?;
         if self.parents {
-            return shell.client.mkdir_all(&place.path).await.about(place);
+            return match shell.client.mkdir_all(&place.path).await {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    Err(refusal(ErrorKind::NotADirectory, place))
+                }
+                made => made.about(place),
+            };
         }
         match (shell.client.mkdir(&place.path).await, place.path.parent()) {
             (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {

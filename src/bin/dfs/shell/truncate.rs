@@ -26,6 +26,7 @@ impl Args {
         let truncate = async |item: &Item| {
             item.require_file()?;
             if length > item.status.length && !item.status.open {
+                console.blame_usage();
                 bail!(
                     InvalidInput,
                     "`{item}': Cannot truncate to a larger file size. Current size: {}, truncate \
