@@ -30,6 +30,31 @@ fn files_are_private_and_no_command_line_holds_the_credential() {
 }
 
 #[test]
+fn hdfs_clients_are_admitted_and_directed_as_the_flags_say() {
+    let cluster = Cluster::start("--datanodes 1");
+    let url_after = |flags: &str| {
+        cluster.dfs(&format!("cluster start {flags}")).ok();
+        cluster.dfs("cluster status --json").json()["hdfs_url"].as_str().map(String::from)
+    };
+    let namenode = || cluster.node("namenode").address.unwrap();
+    assert_eq!(url_after(""), None);
+    let url = url_after("--hdfs-allow 127.0.0.1 --hdfs-allow 127.0.0.2/31");
+    assert_eq!(url, Some(format!("hdfs://{}", namenode())));
+    assert_eq!(url_after(""), url);
+
+    let url = url_after("--listen 127.0.0.2 --advertise 127.0.0.3").unwrap();
+    assert_eq!(url.replace("127.0.0.3", "127.0.0.2"), format!("hdfs://{}", namenode()));
+    assert!(url.contains("127.0.0.3") && cluster.dfs("admin report").ok().contains("127.0.0.3:"));
+    assert!(cluster.node("coordinator").address.unwrap().starts_with("127.0.0.1:"));
+
+    assert!(url_after("--listen 127.0.0.2").unwrap().starts_with("hdfs://127.0.0.2:"));
+    cluster.put("/a", "a");
+    cluster.assert_holds("/a", "a");
+    cluster.dfs("cluster start --listen 127.0.0.1 --advertise 0.0.0.0").fails_with("--advertise");
+    assert_eq!(url_after("--hdfs-allow none"), None);
+}
+
+#[test]
 fn another_credential_is_refused() {
     let cluster = Cluster::start("--datanodes 1");
     cluster.put("/a", "1\n");

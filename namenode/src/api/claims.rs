@@ -10,6 +10,8 @@ use super::Caller;
 use crate::stored::Operation;
 
 const JOB_STATE: &str = ".sortd";
+/// In HDFS, paths under it stand for other paths. A file made there would be in the wrong place.
+const RESERVED: &str = ".reserved";
 
 impl Caller {
     /// Reads a path that this caller may name.
@@ -24,9 +26,13 @@ impl Caller {
         Ok(path)
     }
 
-    /// Hadoop takes a colon for the end of a scheme, so such a name would trouble its clients.
     fn new_path(&self, text: &str) -> Result<()> {
-        if self.path(text)?.as_str().contains(':') {
+        let path = self.path(text)?;
+        if path.names().next() == Some(RESERVED) {
+            bail!(InvalidPath, "Invalid path name '{}': dfs has no /{RESERVED}", excerpt(text));
+        }
+        // Hadoop takes a colon for the end of a scheme, so such a name would trouble its clients.
+        if path.as_str().contains(':') {
             bail!(InvalidPath, "Invalid path name '{}': it holds a colon", excerpt(text));
         }
         Ok(())

@@ -137,12 +137,6 @@ impl Handler<'_> {
         Ok(XattrsReply { xattrs: found.into_iter().filter_map(split_name).collect() })
     }
 
-    pub(super) async fn list_xattrs(self, path: Text) -> Result<XattrsReply> {
-        let mut all = self.get_xattrs(XattrCall { path: path.text, ..Default::default() }).await?;
-        all.xattrs.iter_mut().for_each(|xattr| xattr.value = None);
-        Ok(all)
-    }
-
     pub(super) async fn remove_xattr(self, request: XattrCall) -> Result<Nothing> {
         let name = full_name(only_xattr(&request.xattrs)?)?;
         let request = RemoveXattrRequest { path: request.path, name };

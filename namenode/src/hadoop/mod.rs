@@ -83,8 +83,7 @@ impl Service for ClientProtocol {
             "getQuotaUsage" => usage,
             "setQuota" => set_quota,
             "setXAttr" => set_xattr,
-            "getXAttrs" => get_xattrs,
-            "listXAttrs" => list_xattrs,
+            "getXAttrs" | "listXAttrs" => get_xattrs,
             "removeXAttr" => remove_xattr,
             "getEZForPath" | "getErasureCodingPolicy" => none_for_path,
 

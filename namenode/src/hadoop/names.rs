@@ -55,9 +55,13 @@ impl Handler<'_> {
             let mut status = encode::status(entry.status.clone());
             if request.with_locations {
                 status = match self.with_locations(entry.status).await {
-                    Err(error) if error.kind() == ErrorKind::NotFound => continue,
                     // Java wants locations with every file, even one that its user may not read.
-                    Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::PermissionDenied | ErrorKind::NotFound
+                        ) =>
+                    {
                         Status { locations: Some(Default::default()), ..status }
                     }
                     located => located?,

@@ -136,6 +136,38 @@ fn only_a_torn_last_record_is_forgiven() {
 }
 
 #[test]
+fn a_scrambled_segment_is_refused_or_loses_at_most_its_last_record() {
+    let (dir, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    let records = [10, 600, 3, 1200].map(|bytes| LogRecord {
+        entries: vec![std::iter::repeat_with(|| random.u8(1..)).take(bytes).collect()],
+        ..LogRecord::default()
+    });
+    let mut segment = Segment::create(dir.path(), 1, &records[0]).unwrap();
+    records[1..].iter().for_each(|record| _ = segment.append(record).unwrap());
+    let path = segment::path(dir.path(), 1);
+    let sound = fs::read(&path).unwrap()[..segment.end as usize + 600].to_vec();
+    for round in 0..2000 {
+        let mut bytes = sound.clone();
+        for _ in 0..random.usize(1..4) {
+            let start = random.usize(..bytes.len() - 300);
+            let span = start..start + random.usize(1..300);
+            match random.u8(..4) {
+                0 => random.fill(&mut bytes[span]),
+                1 => bytes[span].fill([0, 0xff][random.usize(..2)]),
+                2 => bytes.copy_within(span, random.usize(..1000)),
+                _ => drop(bytes.drain(span)),
+            }
+        }
+        fs::remove_file(&path).unwrap();
+        fs::write(&path, bytes).unwrap();
+        if let Ok((_, read)) = Segment::read(dir.path(), 1) {
+            let read = Vec::from_iter(read.into_iter().map(|(_, record)| record));
+            assert!(read == records || read == records[..3], "round {round}");
+        }
+    }
+}
+
+#[test]
 fn a_checkpoint_is_refused_wherever_it_is_cut_or_damaged() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("checkpoint");

@@ -187,11 +187,11 @@ impl Namenode {
     pub async fn attend(&self, number: u64, replicas: &[Block]) -> Played {
         let highest_block = replicas.iter().map(|block| block.id).max().unwrap_or_default();
         let highest_stamp = replicas.iter().map(|block| block.stamp).max().unwrap_or_default();
-        let session = self
-            .api()
-            .attend(registration(number, None, (highest_block, highest_stamp)))
-            .await
-            .unwrap();
+        self.attend_as(registration(number, None, (highest_block, highest_stamp)), replicas).await
+    }
+
+    pub async fn attend_as(&self, registration: Register, replicas: &[Block]) -> Played {
+        let session = self.api().attend(registration).await.unwrap();
         let node = Played { session, sequence: AtomicU64::new(0) };
         node.send_report(
             replicas.iter().map(|block| replica(*block, ReplicaState::Finished)).collect(),

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod fixture;
+mod hadoop;
 mod history;
 mod model;
 mod names;

@@ -3,6 +3,12 @@
 use super::ErrorDetail;
 use crate::{Error, ErrorKind, excerpt};
 
+/// Programs look for HDFS's words too: how our message ends, and how theirs starts.
+const WORDINGS: [(&str, &str); 2] = [
+    (" does not exist", "File does not exist: "),
+    (" is a directory, not a file", "Path is not a file: "),
+];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Exception {
     pub class: &'static str,
@@ -13,7 +19,9 @@ pub struct Exception {
 impl Exception {
     /// For the few calls whose clients need another class than the error's usual one.
     pub fn of_class(class: &'static str, error: Error) -> Self {
-        Self { class, message: error.message, detail: ErrorDetail::Application }
+        let reword = |(ours, theirs)| Some([theirs, error.message.strip_suffix(ours)?].concat());
+        let message = WORDINGS.into_iter().find_map(reword).unwrap_or(error.message);
+        Self { class, message, detail: ErrorDetail::Application }
     }
 
     pub fn no_such_method(method: &str) -> Self {
@@ -63,12 +71,10 @@ impl ErrorKind {
             Self::SpaceQuotaExceeded => "org.apache.hadoop.hdfs.protocol.DSQuotaExceededException",
             Self::Unavailable => "org.apache.hadoop.ipc.RetriableException",
             Self::Unsupported => "java.lang.UnsupportedOperationException",
-            Self::NoAttribute
-            | Self::NoSpace
-            | Self::Corrupt
-            | Self::Cancelled
-            | Self::Internal
-            | Self::Io => "java.io.IOException",
+            Self::NoAttribute => "org.apache.hadoop.hdfs.protocol.XAttrNotFoundException",
+            Self::NoSpace | Self::Corrupt | Self::Cancelled | Self::Internal | Self::Io => {
+                "java.io.IOException"
+            }
         }
     }
 }
