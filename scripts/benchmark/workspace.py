@@ -23,6 +23,10 @@ def log(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def requirements(name: str) -> Path:
+    return PACKAGE / "requirements" / f"{name}.txt"
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
@@ -89,16 +93,15 @@ class Workspace:
 
     def command(self, program: Program) -> Command:
         """The command that runs a program, whose requirements are installed by then."""
-        files = [PACKAGE / "requirements" / f"{name}.txt" for name in program.requirements]
-        return [self.python(*files), program.path]
+        return [self.python(*map(requirements, program.requirements)), program.path]
 
-    def python(self, *requirements: Path) -> Path:
+    def python(self, *requirement_files: Path) -> Path:
         """The virtual environment's interpreter, once it has what these files ask for."""
         venv = self.root / "venv"
         python = venv / "bin" / "python"
         if not (venv / "bin" / "pip").exists():
             process.run([sys.executable, "-m", "venv", venv])
-        for wanted in requirements:
+        for wanted in requirement_files:
             installed = venv / f"installed-{wanted.name}"
             if not installed.exists() or installed.read_text() != wanted.read_text():
                 log(f"installing {wanted.stem}")

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from benchmark import cluster
+from benchmark import cluster, session
 from benchmark.cluster import Cluster
+from benchmark.process import Command
 from benchmark.workspace import Workspace
+from compatibility.driver import Driver
 from hadoop import hdfs, jars
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
-#: The least that a real HDFS takes. The Java client must be told: it ignores the server's default.
+#: The Java client must be told: it ignores the server's default.
 BLOCK_BYTES = 2**20
 #: For a JVM that ends before the optimising compiler would pay.
 QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
@@ -54,7 +56,19 @@ class Rig:
     def real_hdfs(self) -> hdfs.Hdfs:
         """Hadoop's own servers, with one datanode."""
         settings = {"dfs.blocksize": BLOCK_BYTES, "dfs.replication": 1}
+        settings["dfs.namenode.fs-limits.min-block-size"] = 0
         return self.stack.enter_context(hdfs.running(self.hadoop, self.folder(), 1, settings))
+
+    @cached_property
+    def java(self) -> Driver:
+        """Hadoop's client and tools, in one JVM; `programs/Driver.java` lists the requests."""
+        jvm = [*QUICK_JVM, f"-Djava.io.tmpdir={self.folder()}"]
+        settings = jars.defines({"dfs.blocksize": BLOCK_BYTES})
+        command = self.hadoop.compiled(PROGRAMS / "Driver.java").java("Driver", *settings, jvm=jvm)
+        return self.driver("Java", command, self.url)
+
+    def driver(self, name: str, command: Command, url: str) -> Driver:
+        return Driver(self.stack.enter_context(session.started(name, command)), url)
 
     def python(self, program: str, *requirements: Path) -> list[str | Path]:
         """The command that runs a file of `programs/`, with these requirements installed."""
