@@ -70,7 +70,7 @@ impl Service for ClientProtocol {
             "complete" => complete,
             "renewLease" => renew_lease,
             "recoverLease" => recover_lease,
-            "isFileClosed" => is_closed,
+            "isFileClosed" => closed,
 
             "setPermission" => set_mode,
             "setOwner" => set_owner,

@@ -156,7 +156,7 @@ impl Handler<'_> {
         Ok(Verdict { result: self.api.recover_lease(&self.caller, at(path.text)).await?.closed })
     }
 
-    pub(super) async fn is_closed(self, path: Text) -> Result<Verdict> {
+    pub(super) async fn closed(self, path: Text) -> Result<Verdict> {
         Ok(Verdict { result: !self.file(path.text).await?.open })
     }
 }
