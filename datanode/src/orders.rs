@@ -1,11 +1,13 @@
-//! Carries out a namenode's orders: remove, fetch, freeze and finish.
+//! Carries out a namenode's orders: remove, fetch, verify, freeze and finish.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use dfs_proto::wire::from_datanode::Message as Out;
 use dfs_proto::wire::order::Order as Kind;
-use dfs_proto::wire::{Fetch, Finish, Freeze, Frozen, Order, OrderFailed, ReplicaState};
+use dfs_proto::wire::{
+    Fetch, Finish, Freeze, Frozen, Order, OrderFailed, ReplicaState, Verified, Verify,
+};
 use dfs_proto::{Block, BlockId, ErrorKind, Result, Stamp, bail, error};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, mpsc};
@@ -14,12 +16,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::copy::copy_here;
 use crate::node::Node;
+use crate::scrub;
 use crate::session::Outbox;
 use crate::store::{Damage, Removal, Replica, Writer, blocking};
 
 /// Orders that are waiting or running. A namenode that sends more gets a new session.
 const MAX_ORDERS: usize = 100_000;
 const FETCHES_AT_ONCE: usize = 8;
+const READINGS_AT_ONCE: usize = 4;
 const RECOVERIES_AT_ONCE: usize = 32;
 
 /// The orders of one session.
@@ -34,6 +38,7 @@ struct Crew {
     outbox: Outbox,
     ended: CancellationToken,
     fetches: Semaphore,
+    readings: Semaphore,
     recoveries: Semaphore,
     /// A freeze reads the whole replica, so a repeat would keep the finish waiting as long again.
     freezing: Mutex<HashSet<(BlockId, Stamp)>>,
@@ -45,8 +50,8 @@ impl Orders {
         let ended = CancellationToken::new();
         let (fetches, recoveries) = (FETCHES_AT_ONCE, RECOVERIES_AT_ONCE);
         let (fetches, recoveries) = (Semaphore::new(fetches), Semaphore::new(recoveries));
-        let freezing = Mutex::default();
-        let crew = Arc::new(Crew { node, outbox, ended, fetches, recoveries, freezing });
+        let (readings, freezing) = (Semaphore::new(READINGS_AT_ONCE), Mutex::default());
+        let crew = Arc::new(Crew { node, outbox, ended, fetches, readings, recoveries, freezing });
         let working = crew.clone();
         let worker = tokio::spawn(async move {
             while let Some(order) = waiting.recv().await
@@ -92,11 +97,12 @@ impl Crew {
     }
 
     async fn carry_out(self: Arc<Self>, order: Kind) {
-        let Self { node, fetches, recoveries, .. } = &*self;
+        let Self { node, fetches, readings, recoveries, .. } = &*self;
         match order {
             Kind::Fetch(order) => {
                 self.run(order.source.block.id, fetches, fetch(node, order)).await
             }
+            Kind::Verify(order) => self.run(order.block.id, readings, verify(node, order)).await,
             Kind::Freeze(order) => {
                 if self.freezing.lock().insert((order.id, order.recovery)) {
                     self.run(order.id, recoveries, freeze(node, order)).await;
@@ -141,6 +147,18 @@ async fn fetch(node: &Node, Fetch { source, digest }: Fetch) -> Answer {
     draft.adopt(claim).finish().await?;
     node.store.reports.changed(block.id);
     Ok(None)
+}
+
+async fn verify(node: &Node, Verify { block, digest, ticket }: Verify) -> Answer {
+    let replica = node.store.current(block, block.length)?;
+    if replica.block != block || replica.digest.is_none_or(|own| own != digest[..]) {
+        bail!(Busy, "{block} has changed since its reading was ordered");
+    }
+    let snapshot = replica.clone();
+    let evicted = blocking(move || snapshot.leave_page_cache()).await;
+    evicted.map_err(|error| node.store.condemn(&replica, Damage::Chunks, error))?;
+    node.unless_stopping(scrub::check(node, &replica, None)).await?;
+    Ok(Some(Out::Verified(Verified { id: block.id, ticket })))
 }
 
 async fn freeze(node: &Node, Freeze { id, recovery }: Freeze) -> Answer {

@@ -47,7 +47,8 @@ pub(crate) async fn run(node: Arc<Node>, disk: Arc<Disk>) {
         ids.sort_unstable();
         for id in ids {
             let Some(replica) = node.store.get(id) else { continue };
-            match node.unless_stopping(check(&node, &replica)).await {
+            let rate = Some(node.config.scrub_bytes_per_second);
+            match node.unless_stopping(check(&node, &replica, rate)).await {
                 Err(_) if node.stopping.is_cancelled() => return,
                 Err(error) => tracing::debug!("scrubbing {id}: {error}"),
                 Ok(()) => {}
@@ -67,10 +68,15 @@ pub(crate) async fn run(node: Arc<Node>, disk: Arc<Disk>) {
 }
 
 /// Works on a snapshot, whose bytes and checksums no append changes.
-async fn check(node: &Node, replica: &Replica) -> Result<()> {
-    let pace = |bytes: u64| {
-        let seconds = bytes as f64 / node.config.scrub_bytes_per_second.max(1) as f64;
-        tokio::time::sleep(Duration::from_secs_f64(seconds))
+pub(crate) async fn check(
+    node: &Node,
+    replica: &Replica,
+    bytes_per_second: Option<u64>,
+) -> Result<()> {
+    let pace = |bytes: u64| async move {
+        if let Some(rate) = bytes_per_second {
+            tokio::time::sleep(Duration::from_secs_f64(bytes as f64 / rate.max(1) as f64)).await;
+        }
     };
     let condemn = |error| node.store.condemn(replica, Damage::Chunks, error);
     pace(SEEK_BYTES).await;

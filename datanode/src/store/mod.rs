@@ -15,6 +15,7 @@ mod record;
 mod replica;
 mod segment;
 mod sink;
+mod uncached;
 mod write_back;
 mod writer;
 

@@ -30,7 +30,7 @@ pub struct Segment {
 /// Where an entry lies. A segment's file is kept for as long as a spot refers to it.
 #[derive(Clone)]
 pub struct Spot {
-    segment: Arc<Segment>,
+    pub(super) segment: Arc<Segment>,
     offset: u32,
     len: u32,
 }

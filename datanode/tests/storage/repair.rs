@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::Duration;
 
-use dfs_client::{ErrorKind, LocatedBlock};
+use dfs_client::{Attributes, ErrorKind, LocatedBlock};
 use dfs_proto::checksum::crc32c;
 
 use crate::fixture::*;
@@ -122,4 +122,19 @@ async fn the_scrubber_finds_wrong_bytes_that_match_their_checksums() {
     cluster.restart(0).await;
     eventually("the wrong bytes are gone", async || !data.exists()).await;
     eventually("it is whole", async || cluster.good_replicas(&file, &bytes).await == 2).await;
+}
+
+#[tokio::test]
+async fn a_lower_replication_keeps_the_one_copy_that_has_no_unseen_rot() {
+    for (len, sound) in [(1000, 0), (1000, 1), (2 * MIB, 0), (2 * MIB, 1)] {
+        let cluster = Cluster::start_with(2, |config| config.scrub_bytes_per_second = 1).await;
+        let (file, bytes) = (path("/f"), content(1, len));
+        put(&cluster.client, &file, &bytes).await;
+        cluster.nodes[1 - sound].rot();
+        let lower = Attributes { replication: Some(1), ..Attributes::default() };
+        cluster.client.set_attributes(&file, lower).await.unwrap();
+        let is_trimmed = async || cluster.nodes.iter().any(|node| node.data_files().is_empty());
+        eventually("one is deleted", is_trimmed).await;
+        assert_eq!(cluster.good_replicas(&file, &bytes).await, 1);
+    }
 }

@@ -3,18 +3,16 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use dfs_proto::limits::{MIB, REPORT_REPLICAS};
+use dfs_proto::limits::REPORT_REPLICAS;
 use dfs_proto::wire::{Fetch, LocatedBlock, Remove, Replica, ReplicaState, order::Order};
 use dfs_proto::{Block, BlockId, NodeId, Result, Stamp};
 
+use super::load::Load;
 use super::nodes::Node;
 use super::{BlockManager, SessionId};
 use crate::config::millis;
 use crate::namespace::Namespace;
 
-/// A node takes part in no further copy once it has reached either of these.
-const MAX_COPIES_PER_NODE: usize = 64;
-const MAX_COPY_BYTES_PER_NODE: u64 = 256 * MIB;
 const REMOVAL_ORDERS_PER_TICK: usize = 5;
 
 #[derive(Default)]
@@ -22,7 +20,7 @@ pub(super) struct Copies {
     /// By block and target.
     running: BTreeMap<(BlockId, NodeId), Transfer>,
     /// The copies, and their bytes, that each node sends or receives.
-    load: BTreeMap<NodeId, (usize, u64)>,
+    load: Load,
     /// Replicas of live blocks that were ordered removed and are not yet reported gone.
     removals: BTreeMap<(BlockId, NodeId), Removal>,
 }
@@ -66,15 +64,13 @@ impl Copies {
     }
 
     fn has_room(&self, node: NodeId) -> bool {
-        let (copies, bytes) = self.load.get(&node).copied().unwrap_or_default();
-        copies < MAX_COPIES_PER_NODE && bytes < MAX_COPY_BYTES_PER_NODE
+        self.load.has_room(node)
     }
 
     pub fn end(&mut self, id: BlockId, target: NodeId) {
         if let Some(transfer) = self.running.remove(&(id, target)) {
             for node in [target, transfer.source] {
-                let (copies, bytes) = self.load.entry(node).or_default();
-                (*copies, *bytes) = (*copies - 1, *bytes - transfer.bytes);
+                self.load.remove(node, transfer.bytes);
             }
         }
     }
@@ -132,8 +128,7 @@ impl BlockManager {
             return Start::Busy;
         };
         for node in [target, source] {
-            let (copies, bytes) = self.copies.load.entry(node).or_default();
-            (*copies, *bytes) = (*copies + 1, *bytes + block.length);
+            self.copies.load.add(node, block.length);
         }
         let deadline_ms = self.now_ms + millis(self.timings.order);
         let pause_ms = millis(if suspect { self.timings.order } else { self.timings.heartbeat });

@@ -6,10 +6,12 @@
 mod commit;
 mod copies;
 mod leases;
+mod load;
 mod locate;
 mod nodes;
 mod placement;
 mod plan;
+mod proofs;
 mod recovery;
 mod repair;
 mod replicas;
@@ -55,6 +57,7 @@ pub struct BlockManager {
     nodes: nodes::Nodes,
     replicas: replicas::Replicas,
     copies: copies::Copies,
+    proofs: proofs::Proofs,
     repair: repair::Repair,
     leases: leases::Leases,
     recoveries: BTreeMap<BlockId, recovery::Recovery>,
@@ -74,6 +77,7 @@ impl BlockManager {
             nodes: nodes::Nodes::new(namespace.nodes()?),
             replicas: Default::default(),
             copies: Default::default(),
+            proofs: Default::default(),
             repair: Default::default(),
             leases: Default::default(),
             recoveries: BTreeMap::new(),
@@ -123,6 +127,7 @@ impl BlockManager {
             self.effects.push(Effect::Propose(Operation::Reclaim(Empty {})));
         }
         self.expire_orders(namespace)?;
+        self.expire_proofs();
         if !self.starting {
             self.watch_leases(namespace)?;
             for id in Vec::from_iter(self.recoveries.keys().copied()) {

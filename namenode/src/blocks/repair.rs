@@ -149,7 +149,7 @@ impl BlockManager {
     }
 
     /// Returns whether all is done that can be until something else happens to the block.
-    fn repair_block(&mut self, id: BlockId, namespace: &Namespace) -> Result<bool> {
+    pub(super) fn repair_block(&mut self, id: BlockId, namespace: &Namespace) -> Result<bool> {
         let Some(record) = namespace.block(id)?.filter(|record| record.open.is_none()) else {
             return Ok(true);
         };
@@ -178,7 +178,7 @@ impl BlockManager {
             self.adopt_latest(later_forms);
         }
         if holders.live.len() >= wanted {
-            return Ok(self.trim(&record, holders.live, wanted));
+            return Ok(self.trim(&record, &holders.live, wanted));
         }
         if holders.live.len() + holders.away.len() + self.copies.targets(id).count() >= wanted {
             return Ok(true);
@@ -208,8 +208,8 @@ impl BlockManager {
         }
     }
 
-    /// Removes what is bad or extra from a block that has enough verified, live replicas.
-    fn trim(&mut self, record: &BlockRecord, mut live: Vec<NodeId>, wanted: usize) -> bool {
+    /// Removes what is bad or extra from a block once enough live replicas have been read back.
+    fn trim(&mut self, record: &BlockRecord, live: &[NodeId], wanted: usize) -> bool {
         let id = record.block.id;
         if live.len() == wanted && self.live_claims(id).next().is_none() {
             return true;
@@ -222,6 +222,7 @@ impl BlockManager {
         if !live.iter().all(is_settled) {
             return false;
         }
+        let Some(extras) = self.proven_extras(record, live, wanted) else { return false };
         // A bad replica that a copy is about to replace is left to that copy.
         let bad =
             Vec::from_iter(self.live_claims(id).map(|(node, claim)| (node, claim.replica.block)));
@@ -229,13 +230,7 @@ impl BlockManager {
         for (node, block) in bad.into_iter().filter(|(node, _)| !targets.contains(node)) {
             self.remove_replica(node, block, false);
         }
-        live.sort_by_key(|node| {
-            let node = self.nodes.get(*node);
-            node.map(|node| {
-                (std::cmp::Reverse(node.storage.free_bytes >> 30), node.verified_replicas)
-            })
-        });
-        for node in live.split_off(wanted) {
+        for node in extras {
             self.remove_replica(node, record.block, false);
         }
         true

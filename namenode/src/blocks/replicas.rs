@@ -96,6 +96,7 @@ impl BlockManager {
     }
 
     pub(super) fn remove_verified(&mut self, block: BlockId, session: SessionId) {
+        self.proofs.forget(block, session);
         if self.replicas.verified.remove(&Location { block, session })
             && let Some(node) = self.nodes.connected(session)
         {

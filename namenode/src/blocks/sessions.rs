@@ -60,6 +60,7 @@ impl BlockManager {
             }
             Message::Report(report) => self.take_report(session, report, namespace)?,
             Message::Frozen(frozen) => self.take_frozen(id, frozen, namespace)?,
+            Message::Verified(answer) => self.take_verified_answer(session, answer, namespace)?,
             Message::OrderFailed(failure) => {
                 let name = &node.datanode.name;
                 tracing::warn!(
@@ -68,6 +69,7 @@ impl BlockManager {
                     failure.error
                 );
                 self.copy_failed(failure.id, id);
+                self.reading_failed(failure.id, session);
             }
             Message::Register(_) => self.end_session(session),
         }

@@ -150,8 +150,22 @@ async fn an_extra_replica_is_trimmed_only_while_enough_others_are_live() {
     assert!(nodes.iter_mut().all(|node| node.waiting_order().is_none()));
 
     nodes.push(namenode.attend(2, &[block]).await);
-    crate::fixture::eventually("one is trimmed", async || namenode.holders("/a").await.len() == 2)
-        .await;
+    let mut readings = Vec::new();
+    crate::fixture::eventually("two are being read", async || {
+        let orders = nodes.iter_mut().map(Played::waiting_order).enumerate();
+        readings.extend(orders.filter_map(|(index, order)| Some((index, order?))));
+        readings.len() == 2
+    })
+    .await;
+    for (index, order) in readings {
+        let Order::Verify(Verify { ticket, .. }) = order else { panic!("expected a reading") };
+        for ticket in [!ticket, ticket] {
+            assert_eq!(namenode.holders("/a").await.len(), 3);
+            let answer = from_datanode::Message::Verified(Verified { id: block.id, ticket });
+            nodes[index].session.receive(answer).unwrap();
+        }
+    }
+    assert_eq!(namenode.holders("/a").await.len(), 2);
     let_time_pass(&namenode, A_WHILE).await;
     let orders = Vec::from_iter(nodes.iter_mut().filter_map(Played::waiting_order));
     assert_eq!(orders, [Order::Delete(Remove { blocks: vec![block] })]);

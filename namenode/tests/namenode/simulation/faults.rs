@@ -1,7 +1,9 @@
 //! The faults, and the calm after them.
 
 use dfs_namenode::namespace::Namespace;
+use dfs_namenode::stored::Operation;
 use dfs_proto::Block;
+use dfs_proto::wire::{Layout, SetAttributesRequest};
 
 use super::oracle::is_sound;
 use super::world::World;
@@ -45,7 +47,8 @@ impl World {
         let blocks = self.committed_blocks();
         let Some((_, record)) = self.random.choice(blocks) else { return };
         let id = record.block.id;
-        if self.namespace.known_inode(record.inode).unwrap().wanted_replicas() < 2
+        // Once a file has wanted one replica, the others may already be on their way out.
+        if self.oracle.files[&record.inode].fewest_wanted < 2
             || self.replicas(id).filter(|replica| is_sound(replica, &record)).count() < 2
             || !self.oracle.damaged.insert(id)
         {
@@ -53,6 +56,14 @@ impl World {
         }
         if self.random.bool() {
             self.datanodes[index].replicas.entry(id).and_modify(|replica| replica.rotten = true);
+            // Nobody has seen the rot, so the trim must find it.
+            if self.random.bool() {
+                let file = self.namespace.known_inode(record.inode).unwrap();
+                let (path, layout) = (self.namespace.path_of(&file), Some(Layout::replicated(1)));
+                let lower =
+                    SetAttributesRequest { path: path.unwrap(), layout, ..Default::default() };
+                self.proposed.push_back(self.command(Operation::SetAttributes(lower)));
+            }
         } else {
             self.datanodes[index].replicas.remove(&id);
             self.crash_datanode(index);

@@ -29,7 +29,7 @@ pub struct File {
     pub synced: usize,
     pub writer: Option<String>,
     open: bool,
-    fewest_wanted: usize,
+    pub fewest_wanted: usize,
 }
 
 impl Oracle {
@@ -51,7 +51,7 @@ impl Oracle {
                 }
                 Some(Operation::Truncate(truncate)) => {
                     file.written.truncate(truncate.request.length as usize);
-                    (file.open, file.synced) = (true, file.written.len());
+                    (file.open, file.synced, file.writer) = (true, file.written.len(), None);
                 }
                 operation => {
                     assert_eq!(file.writer.as_ref(), Some(&command.holder), "an old writer got in");

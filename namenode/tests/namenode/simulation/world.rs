@@ -9,7 +9,9 @@ use dfs_namenode::namespace::Namespace;
 use dfs_namenode::stored::{Begin, Command, Operation};
 use dfs_proto::wire::from_datanode::Message;
 use dfs_proto::wire::order::Order;
-use dfs_proto::wire::{Fetch, Finish, Freeze, Frozen, Heartbeat, OrderFailed, to_datanode};
+use dfs_proto::wire::{
+    Fetch, Finish, Freeze, Frozen, Heartbeat, OrderFailed, Verified, Verify, to_datanode,
+};
 use dfs_proto::{Block, BlockId, ClusterId, Stamp, error};
 
 use super::datanode::{Datanode, Replica, STORAGE, digest};
@@ -210,6 +212,7 @@ impl World {
     fn do_task(&mut self, index: usize, task: Order) {
         let (id, done) = match task {
             Order::Fetch(fetch) => (fetch.source.block.id, self.fetch(index, fetch)),
+            Order::Verify(verify) => (verify.block.id, self.verify(index, verify)),
             Order::Freeze(Freeze { id, recovery }) => (id, self.freeze(index, id, recovery)),
             Order::Finish(Finish { block }) => (block.id, self.finish(index, block)),
             Order::Delete(_) | Order::SetAside(_) => unreachable!("removals are done in order"),
@@ -235,6 +238,15 @@ impl World {
             node.accepts(block.id, block.stamp) && !node.replicas.get(&block.id).is_some_and(grown);
         (fits && digest(&data) == expected)
             .then(|| node.store(block.id, Replica::finished(block.stamp, data)))
+    }
+
+    fn verify(&mut self, index: usize, order: Verify) -> Option<()> {
+        let Verify { block, digest, ticket } = order;
+        let node = &mut self.datanodes[index];
+        node.verified(block)?;
+        let found = node.describe(block.id);
+        (found.block == block && found.digest == Some(digest))
+            .then(|| node.send(Message::Verified(Verified { id: block.id, ticket })))
     }
 
     fn freeze(&mut self, index: usize, id: BlockId, recovery: Stamp) -> Option<()> {

@@ -41,7 +41,7 @@ pub struct Writer {
 impl Writer {
     pub fn new(world: &mut World) -> Self {
         let random = &mut world.random;
-        // One file has a single replica for good, because trimming to one cannot survive unseen rot.
+        // One file has a single replica for good. The others drop to one only after hidden rot.
         let number = random.usize(..5);
         let path = format!("/{}/file{number}", number % 2);
         let layout = Some(Layout::replicated(if number == 0 { 1 } else { random.u32(2..=3) }));
@@ -57,7 +57,11 @@ impl Writer {
                 first_block: random.bool().then(Placement::default),
             }),
             5..14 => Call::Append(AppendRequest { path, new_block: random.usize(..8) == 0 }),
-            14..16 => Call::Truncate(TruncateRequest { path, length: random.u64(..1200), unchanged: None }),
+            14..16 => Call::Truncate(TruncateRequest {
+                path,
+                length: random.u64(..1200),
+                unchanged: None,
+            }),
             16 if random.usize(..4) == 0 => {
                 let path = if random.bool() { path } else { path[..2].into() };
                 Call::Plain(Operation::Delete(DeleteRequest { path, recursive: true }))
