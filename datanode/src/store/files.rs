@@ -21,6 +21,7 @@ use super::write_back::start_write_back;
 pub const DATA: &str = "data";
 pub const META: &str = "meta";
 pub const NEW_META: &str = "new";
+pub const VERDICT: &str = "bad";
 
 const SLOT_BYTES: usize = 4096;
 pub const CHECKSUMS_OFFSET: u64 = 2 * SLOT_BYTES as u64;
@@ -97,7 +98,7 @@ impl FilePair {
     }
 
     fn each_file(self, disk: &Disk, act: impl Fn(&Path) -> io::Result<()>) -> Result<()> {
-        [DATA, META, NEW_META].into_iter().try_for_each(|extension| {
+        [DATA, META, NEW_META, VERDICT].into_iter().try_for_each(|extension| {
             let path = self.path(disk, extension);
             match act(&path) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),

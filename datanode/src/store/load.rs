@@ -93,7 +93,9 @@ fn load_replicas(disk: &Arc<Disk>) -> Result<Vec<Replica>> {
         let mut replica =
             Replica::from_record(&entry.record, disk.clone(), Home::Journal(entry.spot));
         let bad = first_bad_chunk(&entry.content.data, &entry.content.checksums);
-        replica.damage = bad.map(|_| Damage::Chunks);
+        let is_wrong = |digest| digest != blake3::hash(&entry.content.data);
+        let wrong_digest = replica.digest.is_some_and(is_wrong).then_some(Damage::Digest);
+        replica.damage = bad.map(|_| Damage::Chunks).or(wrong_digest);
         replicas.push(replica);
     })?;
 
@@ -141,6 +143,7 @@ fn load_files(disk: &Arc<Disk>, pair: FilePair) -> Result<Option<Replica>> {
     } else if replica.digest.is_none() {
         salvage(&files, &mut replica)?;
     }
+    replica.damage = replica.load_verdict()?.or(replica.damage);
     files.trim(replica.block.length)?;
     Ok(Some(replica))
 }

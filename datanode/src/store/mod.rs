@@ -16,6 +16,7 @@ mod replica;
 mod segment;
 mod sink;
 mod uncached;
+mod verdict;
 mod write_back;
 mod writer;
 
@@ -148,10 +149,19 @@ impl Store {
         }
         let marked = self.update(snapshot.block.id, |replica| {
             let is_same = replica.revision == snapshot.revision && replica.home == snapshot.home;
-            is_same.then(|| replica.damage.get_or_insert(damage)).is_some()
+            let is_news = replica.damage.is_none();
+            is_same.then(|| replica.damage.get_or_insert(damage)).map(|_| is_news)
         });
-        if marked != Some(true) {
+        let Some(is_news) = marked.flatten() else {
             return error!(NotFound, "{} changed while it was being read", snapshot.block);
+        };
+        if is_news {
+            let replica = snapshot.clone();
+            tokio::task::spawn_blocking(move || {
+                if let Err(error) = replica.save_verdict(damage) {
+                    tracing::warn!("noting that {} is corrupt: {error}", replica.block);
+                }
+            });
         }
         tracing::warn!("{} is corrupt: {error}", snapshot.block);
         self.reports.changed(snapshot.block.id);

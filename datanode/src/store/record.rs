@@ -24,6 +24,9 @@ pub struct Record {
     /// What lets an append carry on with the digest.
     #[prost(bytes = "vec", tag = "5")]
     pub digester: Vec<u8>,
+    /// Only in a verdict: the checksums match, and the digest does not.
+    #[prost(bool, tag = "6")]
+    pub wrong_digest: bool,
 }
 
 /// The checksum covers where the frame belongs, so that one inside a user's data never passes.

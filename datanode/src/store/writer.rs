@@ -211,6 +211,7 @@ impl Writer {
             tail_crc: self.replica.tail_crc,
             digest: digest.map(|digest| digest.as_bytes().to_vec()).unwrap_or_default(),
             digester: self.digester.save(),
+            wrong_digest: false,
         }
     }
 

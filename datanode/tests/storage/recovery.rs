@@ -168,3 +168,24 @@ async fn a_replica_without_a_readable_record_is_set_aside() {
     let [aside] = cluster.nodes[0].files("set-aside", "data").try_into().unwrap();
     assert!(fs::read(aside).unwrap() == bytes);
 }
+
+#[tokio::test]
+async fn rot_that_a_reader_has_met_is_still_known_after_a_restart() {
+    for short_circuit in [true, false] {
+        let mut cluster = Cluster::start_with(1, |config| config.scrub_bytes_per_second = 1).await;
+        let file = path("/f");
+        put(&cluster.client, &file, &content(1, MIB)).await;
+        cluster.nodes[0].rot();
+        let reader = cluster.client_with(|config| {
+            (config.short_circuit, config.datanode_patience) = (short_circuit, Default::default());
+        });
+        reader.read_file(&file).await.unwrap_err();
+        let verdicts = |cluster: &Cluster| cluster.nodes[0].files("blocks", "bad").len();
+        eventually("it is noted", async || verdicts(&cluster) == 1).await;
+
+        cluster.restart(0).await;
+        assert_eq!(cluster.client.check(&file, drop).await.unwrap().corrupt_replicas, 1);
+        cluster.client.delete(&file).await.unwrap();
+        eventually("the note is gone", async || verdicts(&cluster) == 0).await;
+    }
+}

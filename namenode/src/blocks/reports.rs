@@ -142,6 +142,8 @@ impl BlockManager {
             && record.block.stamp == report.block.stamp
         {
             tracing::warn!("a reader found {} corrupt on node {}", record.block, report.node);
+            // Only the datanode can store the fact, and a reader by descriptor never tells it.
+            self.order_reading(report.node, &record);
             self.remove_verified(id, session);
             let replica =
                 Replica { state: ReplicaState::CorruptReplica.into(), ..record.as_replica() };

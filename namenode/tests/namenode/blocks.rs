@@ -128,6 +128,7 @@ async fn a_corrupt_replica_is_replaced_in_place_and_the_last_copy_is_kept() {
         (&*at_risk[0].path, totals.corrupt_replicas, totals.under_replicated_blocks),
         ("/d/a", 1, 1)
     );
+    assert!(matches!(nodes[1].order().await, Order::Verify(_)));
     let source = fetched(&mut nodes[1]).await;
     let key = namenode.config.credential.block_key();
     key.check(&source.token, block.id, dfs_proto::Access::Read, dfs_proto::now_ms()).unwrap();
