@@ -126,10 +126,10 @@ impl Journal {
     }
 
     /// Deletes the segments that nothing refers to. Blocks on the disk.
-    pub fn delete_unused(&self) -> Result<()> {
+    pub fn delete_unused(&self, set_aside_dir: impl Fn() -> Result<PathBuf>) -> Result<()> {
         let is_unused = |segment: &mut Arc<Segment>| Arc::strong_count(segment) == 1;
         let unused: Vec<_> = self.segments.lock().extract_if(.., is_unused).collect();
-        unused.iter().try_for_each(|old| fs::remove_file(&old.path).context(|| old.path.display()))
+        unused.iter().try_for_each(|old| old.delete(&set_aside_dir))
     }
 
     /// The segments that are worth emptying, none of which will grow again. Blocks on the disk.

@@ -88,14 +88,15 @@ impl Store {
 
     /// Moves what is live out of a disk's wasteful segments, and deletes them.
     pub async fn compact(&self, disk: &Arc<Disk>, stopping: &CancellationToken) -> Result<()> {
-        let journal = disk.journal.clone();
-        let wasteful = blocking(move || journal.delete_unused().map(|()| journal.wasteful()));
+        let delete_unused = |disk: &Disk| disk.journal.delete_unused(|| disk.set_aside_dir());
+        let owned = disk.clone();
+        let wasteful = blocking(move || delete_unused(&owned).map(|()| owned.journal.wasteful()));
         for segment in
             disk.watch(wasteful.await)?.into_iter().take_while(|_| !stopping.is_cancelled())
         {
             disk.watch(self.empty(disk, segment).await)?;
-            let journal = disk.journal.clone();
-            disk.watch(blocking(move || journal.delete_unused()).await)?;
+            let owned = disk.clone();
+            disk.watch(blocking(move || delete_unused(&owned)).await)?;
         }
         Ok(())
     }

@@ -4,13 +4,15 @@
 //! overwritten, when the replica is deleted or replaced.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use dfs_proto::checksum::checksums_len;
-use dfs_proto::{Context, Error, Result, error};
+use dfs_proto::{Context, Error, Result, durable, error};
+use parking_lot::Mutex;
 
 use super::record::Record;
 use super::replica::Small;
@@ -25,6 +27,8 @@ pub struct Segment {
     number: u64,
     pub bytes: AtomicU64,
     pub dead_bytes: AtomicU64,
+    /// Where the last scan found no entry.
+    unreadable: Mutex<Vec<Range<usize>>>,
 }
 
 /// Where an entry lies. A segment's file is kept for as long as a spot refers to it.
@@ -44,7 +48,8 @@ pub struct Entry {
 impl Segment {
     pub fn new(dir: &Path, number: u64) -> Arc<Self> {
         let path = dir.join(format!("{number:016x}.small"));
-        Arc::new(Self { path, number, bytes: 0.into(), dead_bytes: 0.into() })
+        let (bytes, dead_bytes, unreadable) = Default::default();
+        Arc::new(Self { path, number, bytes, dead_bytes, unreadable })
     }
 
     pub fn number_of(path: &Path) -> Option<u64> {
@@ -88,22 +93,44 @@ impl Segment {
     /// The entries that are not marked dead. Damage costs only the entries that it touches.
     pub fn scan(self: &Arc<Self>) -> Result<Vec<Entry>> {
         let bytes = std::fs::read(&self.path).context(|| self.path.display())?;
-        let (mut entries, mut offset, mut unreadable) = (Vec::new(), 0, 0);
+        let (mut entries, mut offset, mut gaps) = (Vec::new(), 0, Vec::<Range<usize>>::new());
         while offset < bytes.len() {
             let Some(entry) =
                 self.decode(offset, &bytes[offset..]).context(|| self.path.display())?
             else {
-                (offset, unreadable) = (offset + 1, unreadable + 1);
+                match gaps.last_mut() {
+                    Some(gap) if gap.end == offset => gap.end += 1,
+                    _ => gaps.push(offset..offset + 1),
+                }
+                offset += 1;
                 continue;
             };
             let is_live = bytes[offset] != DEAD;
             offset += entry.spot.len as usize;
             entries.extend(is_live.then_some(entry));
         }
+        let unreadable: usize = gaps.iter().map(Range::len).sum();
+        *self.unreadable.lock() = gaps;
         if unreadable > 0 {
             tracing::warn!("{}: {unreadable} bytes are torn or damaged", self.path.display());
         }
         Ok(entries)
+    }
+
+    /// Deletes the file, but first sets aside what was unreadable: it may be a block's last copy.
+    pub fn delete(&self, set_aside_dir: impl Fn() -> Result<PathBuf>) -> Result<()> {
+        let gaps = self.unreadable.lock().clone();
+        if !gaps.is_empty() {
+            let bytes = std::fs::read(&self.path).context(|| self.path.display())?;
+            for gap in gaps {
+                let name = format!("{:016x}_{}.small", self.number, gap.start);
+                durable::replace_file(
+                    &set_aside_dir()?.join(name),
+                    bytes.get(gap).unwrap_or(&bytes),
+                )?;
+            }
+        }
+        std::fs::remove_file(&self.path).context(|| self.path.display())
     }
 
     /// Whether enough of it is dead for the rest to be worth moving.

@@ -145,3 +145,19 @@ async fn a_write_is_not_acknowledged_on_one_copy_because_the_other_node_is_full(
         cluster.client.write_file(&path("/f"), content(1, 6 * MIB), options(2, 2 * MIB)).await;
     assert_eq!(written.unwrap_err().kind(), ErrorKind::NoSpace);
 }
+
+#[tokio::test]
+async fn compaction_sets_aside_an_entry_whose_record_is_unreadable() {
+    let (mut cluster, bytes) = (Cluster::start(1).await, content(1, 4 * KIB));
+    put(&cluster.client, &path("/damaged"), &bytes).await;
+    put(&cluster.client, &path("/sound"), &content(2, KIB)).await;
+    cluster.nodes[0].kill();
+    let [journal] = cluster.nodes[0].data_files().try_into().unwrap();
+    flip(&journal, 20);
+
+    cluster.restart(0).await;
+    eventually("the segment is compacted", async || !journal.exists()).await;
+    let [aside] = cluster.nodes[0].files("set-aside", "small").try_into().unwrap();
+    assert!(fs::read(aside).unwrap().ends_with(&bytes));
+    assert_holds(&cluster.client, &path("/sound"), &content(2, KIB)).await;
+}
