@@ -32,6 +32,8 @@ pub struct Disk {
     available_bytes: AtomicI64,
     /// Something has gone wrong since the last check.
     suspect: AtomicBool,
+    /// A sync of the blocks folder has failed, and no later one can vouch for what it held.
+    lost_names: AtomicBool,
     pub(super) failed: AtomicBool,
 }
 
@@ -46,6 +48,7 @@ impl Disk {
             total_bytes: 0.into(),
             available_bytes: 0.into(),
             suspect: false.into(),
+            lost_names: false.into(),
             failed: false.into(),
         };
         durable::create_private_dir(&disk.blocks_dir())?;
@@ -61,6 +64,19 @@ impl Disk {
     pub(super) fn set_aside_dir(&self) -> Result<PathBuf> {
         let dir = self.dir.join("set-aside");
         durable::create_private_dir(&dir).map(|()| dir)
+    }
+
+    /// Syncs the blocks folder. A failure is final, and the next check leaves the disk out.
+    pub(super) fn sync_names(&self, folder: &File) -> Result<()> {
+        let synced = folder.sync_all().inspect_err(|_| self.lost_names.store(true, Relaxed));
+        synced.context(|| format!("syncing {}", self.blocks_dir().display()))
+    }
+
+    pub(super) fn check_names(&self) -> Result<()> {
+        if self.lost_names.load(Relaxed) {
+            bail!(Io, "a sync of {} has failed; check the disk", self.blocks_dir().display());
+        }
+        Ok(())
     }
 
     pub fn has_failed(&self) -> bool {
@@ -97,6 +113,7 @@ impl Disk {
 
     /// Measures the free space, and fails if the disk no longer works. Blocks on the disk.
     pub fn check(&self) -> Result<()> {
+        self.check_names()?;
         match self.probe() {
             Err(cause) if Errno::from_io_error(&cause).is_some_and(|e| HARMLESS.contains(&e)) => {
                 Ok(())
@@ -120,5 +137,31 @@ impl Disk {
             file.sync_all()?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::fd::OwnedFd;
+
+    use dfs_proto::{BlockId, Credential};
+
+    use super::super::files::OpenFiles;
+    use super::super::record::Record;
+    use super::*;
+
+    #[test]
+    fn no_commit_succeeds_after_a_failed_sync_of_the_folder() {
+        let dir = tempfile::tempdir().unwrap();
+        let config = Config::new("node".into(), Vec::new(), Vec::new(), Credential::generate());
+        let disk = Disk::open(dir.path().into(), &config).unwrap();
+        let mut files = OpenFiles::create(&disk, BlockId(1)).unwrap();
+        files.commit(&disk, &Record::default()).unwrap();
+        let unsyncable = File::from(OwnedFd::from(io::pipe().unwrap().0));
+        disk.sync_names(&unsyncable).unwrap_err();
+
+        let mut reopened = OpenFiles::open(&disk, files.pair, true).unwrap();
+        reopened.commit(&disk, &Record::default()).unwrap_err();
+        disk.check().unwrap_err();
     }
 }

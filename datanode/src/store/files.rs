@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use dfs_client::transfer::{PAGE_BYTES, ReplicaFiles};
 use dfs_proto::checksum::{CHUNK_BYTES, CRC_BYTES, checksums_len};
 use dfs_proto::hdfs::Descriptors;
-use dfs_proto::{BlockId, Context, Result, bail, durable, error, random_u64};
+use dfs_proto::{BlockId, Context, Result, bail, error, random_u64};
 
 use super::disk::Disk;
 use super::record::Record;
@@ -201,11 +201,13 @@ impl OpenFiles {
     /// Gives the files the name under which they are never thrown away unread.
     pub fn keep(&mut self, disk: &Disk) -> Result<()> {
         if self.is_new {
+            // Opened first, so that nothing but the sync itself can fail after the rename.
+            let folder = File::open(disk.blocks_dir())?;
             fs::rename(self.pair.path(disk, NEW_META), self.pair.path(disk, META))?;
-            durable::sync_dir(&disk.blocks_dir())?;
+            disk.sync_names(&folder)?;
             self.is_new = false;
         }
-        Ok(())
+        disk.check_names()
     }
 
     pub fn is_new(&self) -> bool {
