@@ -25,7 +25,7 @@ pub struct Config {
     pub user: Option<String>,
     /// The datanode beside this client. It is read first, and gets the first replica of a write.
     pub near: Option<NodeId>,
-    /// How long a call waits for a namenode that is restarting or not ready.
+    /// How long a call waits for a namenode that is restarting or not ready; 5 minutes at most.
     pub patience: Duration,
     /// Reach datanodes on this host by their Unix sockets, and read their files directly.
     pub short_circuit: bool,

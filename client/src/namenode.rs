@@ -1,7 +1,9 @@
 //! Calls to the namenode, each with the client's name and a number of its own.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
+use dfs_proto::limits::REPLY_LIFETIME_MS;
 use dfs_proto::wire::namenode_client::NamenodeClient;
 use dfs_proto::{Result, random_u64, rpc};
 use tonic::metadata::AsciiMetadataValue;
@@ -32,8 +34,9 @@ impl Namenodes {
     pub fn new(config: &Config) -> Result<Self> {
         let connect = |address: &str| rpc::connect(address, &config.credential).map(Stub::new);
         let client_name = format!("{:016x}{:016x}", random_u64(), random_u64());
+        let patience = config.patience.min(Duration::from_millis(REPLY_LIFETIME_MS / 2));
         Ok(Self {
-            servers: rpc::Servers::new("namenode", &config.namenodes, config.patience, connect)?,
+            servers: rpc::Servers::new("namenode", &config.namenodes, patience, connect)?,
             client_name: client_name.try_into().expect("hex is ASCII"),
             next_call: AtomicU64::new(1),
         })

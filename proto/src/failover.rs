@@ -60,6 +60,10 @@ impl<Stub: Clone> Servers<Stub> {
             };
             tries += 1;
             let absent = tries >= self.stubs.len() && !self.has_answered.load(Relaxed);
+            // Before the deadline is judged, so that a process which was suspended sends no late try.
+            if !absent {
+                sleep(pause).await;
+            }
             if absent || Instant::now() >= deadline {
                 if unreachable {
                     let who = &self.description;
@@ -71,7 +75,6 @@ impl<Stub: Clone> Servers<Stub> {
                 return Err(error);
             }
             self.preferred.store((index + 1) % self.stubs.len(), Relaxed);
-            sleep(pause).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
     }

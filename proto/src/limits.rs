@@ -25,6 +25,8 @@ pub const MAX_BLOCK_BYTES: u64 = 2 * GIB;
 pub const PAGE_ENTRIES: usize = 1000;
 /// Replicas in one report, and blocks in one order.
 pub const REPORT_REPLICAS: usize = 2000;
+/// For so long after a change, a retry of it is answered or refused, and never run.
+pub const REPLY_LIFETIME_MS: u64 = 10 * 60 * 1000;
 /// One gRPC message.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// One call of Hadoop RPC.

@@ -75,6 +75,9 @@ impl Namespace {
         if let Some(outcome) = self.remembered(command)? {
             return Ok(Applied { outcome: Ok(outcome), changes: Vec::new() });
         }
+        if let Err(refusal) = self.replies.admit(command) {
+            return Ok(Applied { outcome: Err(refusal), changes: Vec::new() });
+        }
         let before = self.counters;
         let outcome = self.execute_checked(command, operation);
         self.tally.clear();

@@ -38,7 +38,7 @@ pub struct Call {
     pub method: String,
     /// Whoever the client claims to be.
     pub user: Arc<str>,
-    /// The same on every retry of one call of one client.
+    /// The same on every retry of one call of one client, and rising from call to call.
     pub id: Option<u64>,
     body: Bytes,
 }
@@ -46,9 +46,9 @@ pub struct Call {
 impl Call {
     pub(super) fn new(method: String, user: Arc<str>, header: &CallHeader, body: Bytes) -> Self {
         let id = (!header.client_id.is_empty()).then(|| {
-            let mut hasher = blake3::Hasher::new();
-            let hash = hasher.update(&header.call_id.to_le_bytes()).update(&header.client_id);
-            u64::from_le_bytes(*hash.finalize().as_bytes().first_chunk().expect("it has 32 bytes"))
+            let client = blake3::hash(&header.client_id);
+            let first = client.as_bytes().first_chunk().expect("it has 32 bytes");
+            u64::from_le_bytes(*first).wrapping_add_signed(header.call_id.into())
         });
         Self { method, user, id, body }
     }
