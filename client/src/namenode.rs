@@ -33,7 +33,8 @@ pub(crate) struct Namenodes {
 impl Namenodes {
     pub fn new(config: &Config) -> Result<Self> {
         let connect = |address: &str| rpc::connect(address, &config.credential).map(Stub::new);
-        let client_name = format!("{:016x}{:016x}", random_u64(), random_u64());
+        let client_name =
+            format!("{}{:016x}{:016x}", rpc::CLIENT_PREFIX, random_u64(), random_u64());
         let patience = config.patience.min(Duration::from_millis(REPLY_LIFETIME_MS / 2));
         Ok(Self {
             servers: rpc::Servers::new("namenode", &config.namenodes, patience, connect)?,

@@ -96,8 +96,9 @@ service! {
         Ok(Response::new(self.0.defaults(&self.open(request)?.0).await?))
     }
 
-    async fn renew_lease(&self, request: Request<Empty>) -> Reply<Empty> {
-        self.0.renew_lease(&self.open(request)?.0).await?;
+    async fn renew_lease(&self, request: Request<RenewRequest>) -> Reply<Empty> {
+        let (caller, request) = self.open(request)?;
+        self.0.renew_files(&caller, &request.inodes).await?;
         Ok(Response::new(Empty {}))
     }
 

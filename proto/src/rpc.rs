@@ -16,7 +16,9 @@ use crate::{Credential, Result, error};
 pub const AUTHORIZATION_HEADER: &str = "authorization";
 /// A name that is unique to one client instance. It holds that client's leases.
 pub const CLIENT_HEADER: &str = "dfs-client";
-/// A decimal number that is unique to one call of that client, and the same on each retry.
+/// Starts the name of a client whose renewals list its files. A file that it never lists is closed.
+pub const CLIENT_PREFIX: &str = "dfs-";
+/// A decimal number that rises with each call of that client, and is the same on each retry.
 pub const CALL_HEADER: &str = "dfs-call";
 /// The user as whom the caller acts, in UTF-8. Without it, the caller is the superuser.
 pub const USER_HEADER: &str = "dfs-user-bin";

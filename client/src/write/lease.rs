@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dfs_proto::wire::{CompleteRequest, Empty, FileStatus, InodeRequest};
+use dfs_proto::wire::{CompleteRequest, FileStatus, InodeRequest, RenewRequest};
 use dfs_proto::{Block, InodeId, Result};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -91,8 +91,12 @@ async fn keep_renewing(client: Client) {
     let mut pause = FIRST_RENEWAL;
     loop {
         sleep(pause).await;
+        let Some(renewal) = client.0.renewal.lock().upgrade() else { return };
+        let inodes = renewal.newest.lock().keys().copied().collect();
+        // Held across the call, it would keep its own task alive.
+        drop(renewal);
         let renew = async {
-            call!(client, renew_lease, Empty {}).await?;
+            call!(client, renew_lease, RenewRequest { inodes }).await?;
             client.defaults().await
         };
         match renew.await {

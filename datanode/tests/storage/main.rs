@@ -8,3 +8,4 @@ mod pipeline;
 mod protocol;
 mod recovery;
 mod repair;
+mod stuck;

@@ -93,6 +93,12 @@ impl Api {
         Ok(())
     }
 
+    /// As [`Self::renew_lease`], from a client that lists the files that it is writing.
+    pub async fn renew_files(&self, caller: &Caller, inodes: &[InodeId]) -> Result<()> {
+        self.0.cluster.with(|driven| driven.blocks.renew_files(&caller.holder, inodes));
+        self.renew_lease(caller).await
+    }
+
     pub async fn recover_lease(
         &self,
         caller: &Caller,
@@ -155,7 +161,10 @@ impl Api {
             token: self.0.cluster.token(block.id, &caller.user, Access::Write),
             growing: true,
         });
-        OpenReply { status: outcome.status.unwrap_or_default(), block }
+        let status = outcome.status.unwrap_or_default();
+        // A file that is opened again and again may never be open at a renewal.
+        self.0.cluster.with(|driven| driven.blocks.renew_files(&caller.holder, &[status.inode]));
+        OpenReply { status, block }
     }
 
     fn block_reply(&self, caller: &Caller, outcome: Outcome) -> Result<LocatedBlock> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use dfs_proto::{InodeId, Result};
+use dfs_proto::{InodeId, Result, rpc};
 
 use super::{BlockManager, Effect};
 use crate::config::millis;
@@ -15,12 +15,41 @@ const FILES_PER_TICK: usize = 500;
 #[derive(Default)]
 pub(super) struct Leases {
     renewed_ms: BTreeMap<String, u64>,
+    /// The open files of the clients that list theirs.
+    files: BTreeMap<InodeId, Listed>,
     /// The last file seen by the pass that is under way.
     cursor: Option<InodeId>,
     pass_started_ms: u64,
 }
 
+struct Listed {
+    holder: String,
+    /// When its holder last named it, or else when it was first found open.
+    named_ms: u64,
+    seen_ms: u64,
+}
+
 impl BlockManager {
+    pub fn renew_files(&mut self, holder: &str, inodes: &[InodeId]) {
+        for inode in inodes {
+            if let Some(file) = self.leases.files.get_mut(inode).filter(|it| it.holder == holder) {
+                file.named_ms = self.now_ms;
+            }
+        }
+    }
+
+    /// Whether a live client has lost track of a file, as after a cancelled call or a lost one.
+    fn is_forsaken(&mut self, inode: InodeId, holder: &str) -> bool {
+        if !holder.starts_with(rpc::CLIENT_PREFIX) {
+            return false;
+        }
+        let known = self.leases.files.get(&inode).filter(|file| file.holder == holder);
+        let named_ms = known.map_or(self.now_ms, |file| file.named_ms);
+        let file = Listed { holder: holder.into(), named_ms, seen_ms: self.now_ms };
+        self.leases.files.insert(inode, file);
+        self.has_passed(named_ms, self.timings.lease_hard)
+    }
+
     pub fn renew_lease(&mut self, holder: &str) {
         match self.leases.renewed_ms.get_mut(holder) {
             Some(renewed_ms) => *renewed_ms = self.now_ms,
@@ -43,7 +72,8 @@ impl BlockManager {
             if !self.has_passed(self.leases.pass_started_ms, self.timings.heartbeat) {
                 return Ok(());
             }
-            self.leases.pass_started_ms = self.now_ms;
+            let last_pass_ms = std::mem::replace(&mut self.leases.pass_started_ms, self.now_ms);
+            self.leases.files.retain(|_, file| file.seen_ms >= last_pass_ms);
             let hard_ms = millis(self.timings.lease_hard);
             self.leases.renewed_ms.retain(|_, renewed_ms| self.now_ms - *renewed_ms < hard_ms);
         }
@@ -52,7 +82,10 @@ impl BlockManager {
             files.last().filter(|_| files.len() == FILES_PER_TICK).map(|file| file.id());
         for file in files {
             let due = match &file.holder {
-                Some(holder) => self.has_lapsed(holder, self.timings.lease_hard),
+                Some(holder) => {
+                    self.has_lapsed(holder, self.timings.lease_hard)
+                        || self.is_forsaken(file.id(), holder)
+                }
                 None => !file.last_block.is_some_and(|id| self.recoveries.contains_key(&id)),
             };
             if due {
