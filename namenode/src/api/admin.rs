@@ -47,9 +47,15 @@ impl Check {
                 self.files.push((id, start + last.block.length));
             }
             budget -= records.len().max(1);
-            for (_, record) in records {
-                if let Some(risk) = blocks.check(&record, file.wanted_replicas(), &mut self.totals)
-                {
+            for (start, record) in records {
+                let wanted = file.wanted_replicas();
+                if let Some(mut risk) = blocks.check(&record, wanted, &mut self.totals) {
+                    if record.open.is_some() {
+                        risk.action += &format!(
+                            "; if none will, `dfs truncate {start} PATH` gives up that block and \
+                             closes the file"
+                        );
+                    }
                     at_risk.push(BlockAtRisk { path: namespace.path_of(&file)?, ..risk });
                 }
             }

@@ -40,7 +40,7 @@ impl BlockManager {
         namespace: &Namespace,
     ) -> Result<Operation> {
         let path = DfsPath::parse(&request.path)?;
-        let file = namespace.closed_file(&path)?;
+        let file = namespace.file_to_truncate(&path, request)?;
         let cut = namespace.block_to_cut(&file, request.length)?;
         let cut = cut.map(|cut| self.plan_reopen(&path, &file, &cut)).transpose()?;
         Ok(Operation::Truncate(Truncate { request: request.clone(), cut }))

@@ -1,6 +1,6 @@
 //! Changes to the blocks of closed files: truncate, concat, and catching up after a restore.
 
-use dfs_proto::wire::{ConcatRequest, FileStatus};
+use dfs_proto::wire::{ConcatRequest, FileStatus, TruncateRequest};
 use dfs_proto::{DfsPath, Result, bail};
 
 use super::rows::extent_key;
@@ -12,6 +12,19 @@ use crate::stored::{BlockRecord, Command, Commit, Inode, Outcome, Truncate};
 const MAX_BLOCKS_PER_COMMAND: usize = 50_000;
 
 impl Namespace {
+    /// A closed file, or one whose recovery waits for a block that the truncation drops whole.
+    pub fn file_to_truncate(&self, path: &DfsPath, request: &TruncateRequest) -> Result<Inode> {
+        let file = self.find_file(path)?;
+        if file.is_recovering()
+            && request.unchanged.is_none()
+            && let Some(last) = self.last_block(&file)?
+            && request.length <= file.status.length - last.block.length
+        {
+            return Ok(file);
+        }
+        self.closed_file(path)
+    }
+
     /// The block inside which a truncation to this length falls.
     pub fn block_to_cut(&self, file: &Inode, length: u64) -> Result<Option<BlockRecord>> {
         let block = self.blocks(file, length, 1)?.pop();
@@ -20,7 +33,7 @@ impl Namespace {
 
     pub(super) fn truncate(&mut self, command: &Command, truncate: &Truncate) -> Result<Outcome> {
         let (path, length) = (DfsPath::parse(&truncate.request.path)?, truncate.request.length);
-        let mut file = self.closed_file(&path)?;
+        let mut file = self.file_to_truncate(&path, &truncate.request)?;
         let version = |status: &FileStatus| (status.inode, status.length, status.modified_ms);
         if truncate
             .request
@@ -43,6 +56,9 @@ impl Namespace {
                 InvalidInput,
                 "{path} would lose over {MAX_BLOCKS_PER_COMMAND} blocks at once; truncate it in steps"
             );
+        }
+        if file.is_recovering() {
+            self.close(command, &mut file);
         }
         for (start, mut record) in blocks.into_iter().rev() {
             file.status.modified_ms = command.time_ms;
