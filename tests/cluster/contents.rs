@@ -81,7 +81,7 @@ fn getmerge_joins_a_sorted_table_under_one_header() {
         let merged = fs::read_to_string(cluster.local("merged")).unwrap();
         assert!(merged == header.to_owned() + &rows.concat(), "{output}");
     }
-    let whole = cluster.dfs("getmerge /plain /dev/stdout");
+    let whole = cluster.dfs("getmerge /plain -");
     assert!(whole.stderr.contains("`/plain/_rejected'"));
     assert!(whole.bytes() == cluster.dfs("cat /plain/part*").bytes());
 }
@@ -108,6 +108,11 @@ fn getmerge_drops_no_row_and_spoils_no_file() {
     cluster.dfs("getmerge /t /missing out").fails_with("No such file");
     assert_eq!(merged(), "h\n1\n3\n");
     assert_eq!(files_under(&cluster.local("")), [cluster.local("out")]);
+
+    let appending = fs::File::options().append(true).open(cluster.local("out")).unwrap();
+    let mut command = cluster.command("dfs getmerge /t/inner /dev/stdout");
+    Outcome::of(command.stdout(appending).spawn().unwrap()).ok();
+    assert_eq!(merged(), "h\n1\n3\n4");
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub fn standardize(grammar: &clap::Command, arguments: Vec<OsString>) -> Spelled
     let mut typed = arguments.into_iter();
     let (mut arguments, mut name, mut warning) = (Vec::from_iter(typed.next()), None, None);
     let mut command = grammar;
-    while let Some(argument) = typed.next() {
+    for argument in typed.by_ref() {
         let text = argument.to_str().unwrap_or_default();
         let word = text.strip_prefix('-').unwrap_or(text);
         let flags = || command.get_arguments().chain(grammar.get_arguments());

@@ -8,26 +8,29 @@ use crate::shell::wording::{About, refusal};
 use crate::shell::{Item, Shell};
 
 #[derive(clap::Subcommand)]
-#[command(rename_all = "camelCase")]
 pub enum Action {
     /// Limit the number of files and directories in each tree, its top included
-    SetQuota {
+    #[command(name = "setQuota")]
+    LimitNames {
         #[arg(value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
         names: u64,
         #[command(flatten)]
         directories: Directories,
     },
     /// Remove the limit on names
-    ClrQuota(Directories),
+    #[command(name = "clrQuota")]
+    FreeNames(Directories),
     /// Limit the bytes in each tree, counting every replica
-    SetSpaceQuota {
+    #[command(name = "setSpaceQuota")]
+    LimitSpace {
         #[arg(value_name = "SIZE", value_parser = dfs::size::parse)]
         bytes: u64,
         #[command(flatten)]
         directories: Directories,
     },
     /// Remove the limit on bytes
-    ClrSpaceQuota(Directories),
+    #[command(name = "clrSpaceQuota")]
+    FreeSpace(Directories),
 }
 
 #[derive(clap::Args)]
@@ -40,12 +43,14 @@ impl Action {
     pub async fn run(self, console: &Console) -> Result<()> {
         use Limit::{AtMost, Clear, Keep};
         let (name, names, bytes, directories) = match self {
-            Self::SetQuota { names, directories } => ("setQuota", AtMost(names), Keep, directories),
-            Self::ClrQuota(directories) => ("clrQuota", Clear, Keep, directories),
-            Self::SetSpaceQuota { bytes, directories } => {
+            Self::LimitNames { names, directories } => {
+                ("setQuota", AtMost(names), Keep, directories)
+            }
+            Self::FreeNames(directories) => ("clrQuota", Clear, Keep, directories),
+            Self::LimitSpace { bytes, directories } => {
                 ("setSpaceQuota", Keep, AtMost(bytes), directories)
             }
-            Self::ClrSpaceQuota(directories) => ("clrSpaceQuota", Keep, Clear, directories),
+            Self::FreeSpace(directories) => ("clrSpaceQuota", Keep, Clear, directories),
         };
         console.rename(name);
         // `hdfs dfsadmin` has one exit code for every failure.

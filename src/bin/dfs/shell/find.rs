@@ -4,7 +4,7 @@ use dfs_client::Result;
 use dfs_client::glob::{self, NamePattern};
 use dfs_proto::{bail, error};
 
-use super::{Item, Shell};
+use super::{Item, Shell, Walk};
 use crate::console::Console;
 
 /// Print the paths in a tree whose names match
@@ -33,11 +33,17 @@ impl Args {
         if paths.is_empty() {
             paths.push(".".into());
         }
-        let visit = async |item: &Item| {
-            steps.iter().all(|step| step.passes(item, console));
-            Ok(())
-        };
-        Shell::new(console)?.each_beneath(&paths, true, visit).await
+        let shell = Shell::new(console)?;
+        for root in shell.items(&paths).await? {
+            let mut walk = Walk::new(root);
+            while let Some((item, _)) = walk.next(&shell).await?.filter(|_| console.is_open()) {
+                steps.iter().all(|step| step.passes(&item, console));
+                if item.status.is_directory() {
+                    walk.enter(&shell, &item);
+                }
+            }
+        }
+        Ok(())
     }
 }
 

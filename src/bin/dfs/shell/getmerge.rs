@@ -32,6 +32,7 @@ pub struct Args {
     skip_headers: bool,
     #[arg(required = true, value_name = "SRC")]
     sources: Vec<String>,
+    /// A local file, or - for stdout
     #[arg(value_name = "LOCALDST")]
     destination: PathBuf,
 }
@@ -43,15 +44,16 @@ impl Args {
         if console.has_failed() {
             return Ok(());
         }
-        if self.destination.as_os_str() == "-" {
-            bail!(InvalidInput, "to write to stdout, name /dev/stdout");
-        }
-        show_progress(&shell, &files);
         let mut hold = console.interrupt.hold()?;
-        let draft = Draft::create(&self.destination, true, 0o666)?;
-        let mut merge = Merge { args: &self, console, output: draft.file()?, header: None };
+        let mut draft = None;
+        if self.destination.as_os_str() != "-" {
+            draft = Some(Draft::create(&self.destination, true, 0o666)?);
+            show_progress(&shell, &files);
+        }
+        let output = draft.as_ref().map(Draft::file).transpose()?;
+        let mut merge = Merge { args: &self, console, output, header: None };
         let copy = async {
-            for item in &files {
+            for item in files.iter().take_while(|_| console.is_open()) {
                 let reader = shell.open(item).await?;
                 match self.skip_headers {
                     true => block_in_place(|| merge.add_rows(reader, item))?,
@@ -61,7 +63,7 @@ impl Args {
             Ok(())
         };
         hold.unless_interrupted(copy).await?;
-        draft.publish()
+        draft.map_or(Ok(()), Draft::publish)
     }
 
     /// As in Hadoop, directories inside a directory are passed over.
@@ -90,18 +92,25 @@ impl Args {
 struct Merge<'a> {
     args: &'a Args,
     console: &'a Console,
-    output: File,
+    /// `None` for stdout.
+    output: Option<File>,
     /// The first row of the first file that has one, and that file.
     header: Option<(Vec<u8>, &'a Item)>,
 }
 
 impl<'a> Merge<'a> {
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        self.output.write_all(bytes).about(self.args.destination.display())
+        let Some(file) = &mut self.output else {
+            self.console.bytes(bytes);
+            return Ok(());
+        };
+        file.write_all(bytes).about(self.args.destination.display())
     }
 
     async fn add_bytes(&mut self, mut reader: FileReader, item: &Item) -> Result<()> {
-        while let Some(piece) = reader.next_bytes().await.about(item)? {
+        while self.console.is_open()
+            && let Some(piece) = reader.next_bytes().await.about(item)?
+        {
             self.console.progress.inc(piece.len() as u64);
             self.write(&piece)?;
         }
@@ -126,7 +135,9 @@ impl<'a> Merge<'a> {
                 "`{item}': Does not start with the header of `{first}'; leave out -skip-headers"
             ),
         }
-        while let piece @ &[.., last] = rows.fill_buf().about(item)? {
+        while self.console.is_open()
+            && let piece @ &[.., last] = rows.fill_buf().about(item)?
+        {
             self.console.interrupt.check()?;
             let length = piece.len();
             self.write(piece)?;

@@ -1,7 +1,8 @@
 //! A local file that takes its name only when it is whole.
 
-use std::fs::{File, Permissions};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::fs::{File, Metadata, Permissions};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use dfs_client::{ErrorKind, Result};
@@ -30,6 +31,12 @@ impl Draft {
         }
         if !overwrite && !is_sink && target.symlink_metadata().is_ok() {
             return Err(refusal(ErrorKind::AlreadyExists, shown));
+        }
+        // /dev/stdout may lead to a file that the user's shell opened with `>>`.
+        if target.is_symlink()
+            && let Some(file) = existing.as_ref().and_then(as_stdout)
+        {
+            return Ok(Self { file, temporary: None, target: target.into(), overwrite });
         }
         if kind.is_some_and(|kind| !kind.is_file()) {
             let file = File::options().write(true).open(target).about(shown)?;
@@ -64,4 +71,11 @@ impl Draft {
         };
         published.map_err(|failure| failure.error).about(self.target.display())
     }
+}
+
+/// Stdout, if it is that very file.
+fn as_stdout(file: &Metadata) -> Option<File> {
+    let stdout = File::from(std::io::stdout().as_fd().try_clone_to_owned().ok()?);
+    let own = stdout.metadata().ok()?;
+    ((own.dev(), own.ino()) == (file.dev(), file.ino())).then_some(stdout)
 }
