@@ -1,0 +1,1 @@
+"""The parts of the `shell` suite: its commands, the two shells, and the meant differences."""
