@@ -30,7 +30,10 @@ fn cgroup_limit_bytes(cgroups: &str, mount: &Path) -> Option<u64> {
             _ => return None,
         };
         let limit = |group| fs::read_to_string(mount.join(controllers).join(group).join(file));
-        Path::new(group).ancestors().filter_map(|group| limit(group).ok()?.trim().parse().ok()).min()
+        Path::new(group)
+            .ancestors()
+            .filter_map(|group| limit(group).ok()?.trim().parse().ok())
+            .min()
     };
     cgroups.lines().filter_map(limit_of_line).min()
 }
